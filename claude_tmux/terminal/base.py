@@ -8,6 +8,8 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 
+from claude_tmux.errors import StartupError
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Literal
@@ -15,6 +17,8 @@ if TYPE_CHECKING:
     Key = Literal["enter", "up", "down", "escape"]
 
 SCROLLBACK = 256 * 1024
+
+KEYS: dict[Key, bytes] = {"enter": b"\r", "up": b"\x1b[A", "down": b"\x1b[B", "escape": b"\x1b"}
 
 
 class Program:
@@ -36,6 +40,26 @@ class Program:
         self.size = size  # columns, rows
         self.stdin = stdin  # a file to read in place of the keyboard
         self.raw_log = raw_log  # gets a copy of all output; only its owner can read it
+
+    def failure(self, step: str, reason: str | None) -> StartupError:
+        """The error for a step of spawning that the system refused."""
+        action = {
+            "pty": "open a terminal",
+            "log": f"write the raw log {self.raw_log}",
+            "stdin": f"read {self.stdin}",
+            "cwd": f"enter the folder {self.cwd}",
+            "exec": f"run {self.argv[0]}",
+        }[step]
+        return StartupError(f"cannot {action}: {reason}")
+
+
+class Watch:
+    """How a run appears to a person who looks in through tmux."""
+
+    def __init__(self, name: str, label: str, hold: str | None = None) -> None:
+        self.name = name  # of the tmux session: letters, digits, `-` and `_`
+        self.label = label  # any text, for the status line
+        self.hold = hold  # a file that stays under a shared flock while a released program lives
 
 
 class Terminal(ABC):

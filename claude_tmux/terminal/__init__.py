@@ -1,0 +1,48 @@
+"""Terminals that host a program, and the choice between them."""
+
+from __future__ import annotations
+
+import sys
+
+from claude_tmux.errors import StartupError, UsageError
+from claude_tmux.terminal.base import Program, Terminal, Watch
+
+__all__ = ["BACKENDS", "Program", "Terminal", "Watch", "spawn"]
+
+BACKENDS = ("auto", "native", "tmux", "conpty")
+
+_BUILD_IT = "install a C compiler and Python's headers, then reinstall claude-tmux"
+
+
+def spawn(backend: str, program: Program, watch: Watch | None = None) -> Terminal:
+    """Start `program` in the terminal that `backend` names. Only tmux can be watched."""
+    if backend not in BACKENDS:
+        raise UsageError(f"unknown back end {backend!r}: choose from {', '.join(BACKENDS)}")
+    if watch is not None:
+        backend = "tmux"
+
+    if sys.platform == "win32":
+        if backend == "tmux":
+            raise UsageError("tmux does not run on Windows: to watch a run, use WSL")
+        if backend == "native":
+            raise UsageError("the native back end does not run on Windows: use conpty, or WSL")
+        from claude_tmux.terminal.conpty import ConptyTerminal
+
+        return ConptyTerminal(program)
+    else:  # noqa: RET505 (mypy skips the other platform's code only in an explicit branch)
+        if backend == "conpty":
+            raise UsageError("the conpty back end runs only on Windows: use native or tmux")
+        if backend != "tmux":
+            try:
+                from claude_tmux.terminal.native import NativeTerminal
+            except ImportError:
+                if backend == "native":
+                    raise StartupError(f"the native terminal is not built: {_BUILD_IT}") from None
+            else:
+                return NativeTerminal(program)
+
+        from claude_tmux.terminal.tmux import TmuxTerminal, find_tmux
+
+        if backend == "auto" and find_tmux() is None:
+            raise StartupError(f"there is no terminal to run in: install tmux, or {_BUILD_IT}")
+        return TmuxTerminal(program, watch)

@@ -1,0 +1,37 @@
+"""Turns a program's output into the text that a person would see."""
+
+from __future__ import annotations
+
+# Control strings (OSC, DCS, SOS, PM, APC) never move the cursor, and pyte prints some of them.
+_STRING = r"\x1b[\]PX^_][^\x07\x1b]*(?:\x07|\x1b\\)?"
+_CONTROL_SEQUENCE = r"\x1b\[[0-?]*[ -/]*[@-~]?"
+# The ones that place or erase text. pyte mistakes private ones, such as kitty's, for others.
+_LAYOUT = r"\x1b\[(?:[0-9]*[@A-GJ-MPXade]|[0-9]*(?:;[0-9]*)?[Hfr]|\?7[hl])"
+# pyte has one screen, so a switch to the other is best shown as a blank one.
+_SWITCH_SCREEN = r"\x1b\[\?(?:47|1047|1049)[hl]"
+_CLEAR = "\x1b[2J\x1b[H"
+
+
+def render(data: bytes, size: tuple[int, int]) -> str:
+    """The screen after `data`, without trailing blanks. `data` may start or stop anywhere."""
+    import re
+
+    import pyte
+
+    text = data.decode(errors="replace")
+    text = re.sub(_SWITCH_SCREEN, _CLEAR, text)
+    text = re.sub(f"({_LAYOUT})|{_STRING}|{_CONTROL_SEQUENCE}", r"\1", text)
+    text = re.sub("[\x80-\x9f]", "", text)  # pyte would read these as the start of a sequence
+
+    screen = pyte.Screen(*size)
+    stream = pyte.Stream(screen)
+    for piece in re.split("(?=\x1b)", text):
+        try:
+            stream.feed(piece)
+        except (LookupError, TypeError, UnboundLocalError):
+            pass  # pyte trips on odd parameters, and resets its parser: only this piece is lost
+
+    # Not `screen.display`, which fails on a wide character that is half overwritten.
+    rows = (screen.buffer[y] for y in range(screen.lines))
+    lines = ("".join(row[x].data for x in range(screen.columns)).rstrip() for row in rows)
+    return "\n".join(lines).rstrip()
