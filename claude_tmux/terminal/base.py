@@ -49,6 +49,7 @@ class Program:
             "stdin": f"read {self.stdin}",
             "cwd": f"enter the folder {self.cwd}",
             "exec": f"run {self.argv[0]}",
+            "tmux": "start a tmux session",
         }[step]
         return StartupError(f"cannot {action}: {reason}")
 

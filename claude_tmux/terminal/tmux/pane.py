@@ -1,0 +1,22 @@
+"""What tmux runs in the pane: it lends the pane's tty to the keeper, and ends when that does.
+
+The tty goes as a descriptor because its name may mean another one in the keeper's sandbox.
+"""
+
+from __future__ import annotations
+
+import _signal  # type: ignore[import-not-found]
+import _socket
+import tty
+
+from claude_tmux.terminal.tmux.channel import Channel
+
+
+def main(path: str) -> None:
+    socket = _socket.socket(_socket.AF_UNIX)
+    socket.connect(path)
+    keeper = Channel(socket)
+    tty.setraw(0)  # the program's own pty does the echoing and translating
+    keeper.tell("adopt_tty", give=[0])
+    _signal.signal(_signal.SIGWINCH, lambda *_: keeper.tell("follow_size"))
+    socket.recv(1)

@@ -1,0 +1,133 @@
+"""Small Python programs to host, in terminals that are closed when the test ends."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import sys
+import tempfile
+import textwrap
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from claude_tmux.terminal import Program, Terminal, Watch, spawn
+
+# Every hosted program starts with this.
+PRELUDE = """
+import os, signal, sys, time
+
+def say(*words):
+    os.write(1, (" ".join(map(str, words)) + "\\r\\n").encode())
+
+def raw():
+    if sys.platform == "win32":
+        import ctypes, msvcrt
+        virtual_terminal_input = 0x200
+        handle = ctypes.c_void_p(msvcrt.get_osfhandle(0))
+        ctypes.windll.kernel32.SetConsoleMode(handle, virtual_terminal_input)
+        msvcrt.setmode(0, os.O_BINARY)
+    else:
+        import tty
+        tty.setraw(0)
+
+def read_until(end):
+    data = b""
+    while not data.endswith(end):
+        data += os.read(0, 1) or sys.exit("the keyboard has gone")
+    return data
+
+def linger():
+    time.sleep(200)
+"""
+
+
+class Stage:
+    """Where one test runs its programs, on one back end."""
+
+    def __init__(self, backend: str, folder: Path) -> None:
+        self.backend = backend
+        self.folder = folder
+        self.terminals: list[Terminal] = []
+
+    def program(self, code: str, *args: str, **fields: Any) -> Program:
+        # On Windows, a virtual environment's python.exe starts the real one as its child.
+        python = sys._base_executable if sys.platform == "win32" else sys.executable
+        argv = [python, "-I", "-S", "-c", PRELUDE + textwrap.dedent(code), *args]
+        needed = {
+            key: os.environ[key] for key in ("SYSTEMROOT", "LD_LIBRARY_PATH") & os.environ.keys()
+        }
+        env = {**needed, **fields.pop("env", {})}
+        return Program(argv, env, fields.pop("cwd", str(self.folder)), **fields)
+
+    def spawn(self, program: Program, watch: Watch | None = None) -> Any:
+        terminal = spawn(self.backend, program, watch)
+        self.terminals.append(terminal)
+        return terminal
+
+    def start(self, code: str, *args: str, watch: Watch | None = None, **fields: Any) -> Any:
+        return self.spawn(self.program(code, *args, **fields), watch)
+
+    def host_command(self, code: str, program: str) -> list[str]:
+        """Another process that runs `code`, where `start()` spawns `program` and waits for `up`."""
+        hosted = self.program(program)
+        prelude = f"""
+            import asyncio, os, sys
+            from claude_tmux.terminal import Program, Watch, spawn
+
+            def start(watch=None):
+                program = Program({hosted.argv!r}, {hosted.env!r}, {hosted.cwd!r})
+                terminal = spawn({self.backend!r}, program, watch)
+                while b"up" not in terminal.output():
+                    asyncio.run(terminal.changed())
+                return terminal
+        """
+        return [sys.executable, "-c", textwrap.dedent(prelude) + textwrap.dedent(code)]
+
+    @staticmethod
+    def wait(terminal: Terminal) -> int:
+        return asyncio.run(terminal.wait())
+
+    @staticmethod
+    def see(terminal: Terminal, text: str) -> None:
+        """Wait for `text` to be on the screen."""
+
+        async def look() -> None:
+            while text not in terminal.screen():
+                await terminal.changed()
+                await asyncio.sleep(0)  # `changed` need not yield once the program has ended
+
+        try:
+            asyncio.run(asyncio.wait_for(look(), 60))
+        except asyncio.TimeoutError:
+            pytest.fail(f"{text!r} never came. The screen:\n{terminal.screen()}")
+
+    @staticmethod
+    def outlive(pid: int) -> None:
+        """Wait for the end of a process that is not our child, and that nobody may ever reap."""
+        import psutil
+
+        try:
+            process = psutil.Process(pid)
+            while process.status() != psutil.STATUS_ZOMBIE:
+                try:
+                    process.wait(0.05)
+                except psutil.TimeoutExpired:
+                    continue
+                return
+        except psutil.NoSuchProcess:
+            return
+
+
+@pytest.fixture
+def stage(backend: str, tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Iterator[Stage]:
+    # Not under `tmp_path`, which can be too long for a socket.
+    with tempfile.TemporaryDirectory(prefix="t") as tmux_tmpdir:
+        monkeypatch.setenv("TMUX_TMPDIR", tmux_tmpdir)
+        monkeypatch.delenv("TMUX", raising=False)
+        stage = Stage(backend, tmp_path)
+        yield stage
+        for terminal in stage.terminals:
+            terminal.close()
