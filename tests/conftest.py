@@ -1,0 +1,44 @@
+import importlib.util
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+from support.leftovers import assert_nothing_is_left
+
+from claude_tmux.testing import isolate_network
+
+pytest_plugins = ["claude_tmux.testing.fixtures"]
+
+ISOLATED = isolate_network()
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
+settings.load_profile("seeded")
+
+# The pinned Claude Code, unless another is being qualified.
+if sdk := importlib.util.find_spec("claude_agent_sdk"):
+    bundled = Path(sdk.origin).parent / "_bundled" / "claude"
+    os.environ.setdefault("CLAUDE_TMUX_CLAUDE_PATH", str(bundled))
+
+
+def pytest_report_header():
+    network = "loopback only" if ISOLATED else "not isolated on this system"
+    return f"claude: {os.environ.get('CLAUDE_TMUX_CLAUDE_PATH', 'from PATH')}; network: {network}"
+
+
+@pytest.fixture
+def home(home):
+    """Every test that runs Claude Code also checks that it leaves no process behind."""
+    yield home
+    assert_nothing_is_left(home)
+
+
+@pytest.fixture(params=["conpty"] if sys.platform == "win32" else ["native", "tmux"])
+def backend(request, home):
+    """Runs a test on each of this system's terminals."""
+    if request.param == "tmux" and not shutil.which("tmux"):
+        pytest.skip("tmux is not installed")
+    home.env["CLAUDE_TMUX_BACKEND"] = request.param
+    return request.param
