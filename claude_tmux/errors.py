@@ -31,7 +31,19 @@ class ProcessError(ClaudeTmuxError):
     exit_code = 1
 
 
+class SignalError(ClaudeTmuxError):
+    """We were told to stop, or whoever was reading our output went away."""
+
+    def __init__(self, message: str, number: int) -> None:
+        super().__init__(message)
+        self.exit_code = 128 + number
+
+
 class RunTimeoutError(ClaudeTmuxError, TimeoutError):
     """The run outlasted its `timeout`."""
 
     exit_code = 124
+
+
+class ControlError(ClaudeTmuxError):
+    """A control request, ours or the caller's, could not be served. The conversation goes on."""

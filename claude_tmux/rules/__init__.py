@@ -1,0 +1,1 @@
+"""The rules of a run: events in, print mode's messages and orders out. Nothing here does I/O."""

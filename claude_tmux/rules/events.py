@@ -1,0 +1,209 @@
+"""What a link reports, and what the rules order in return.
+
+Both links give these events, though the transcript gives only a few of them. The relay's
+`tell` and `ask` calls are decoded straight into them.
+"""
+
+from __future__ import annotations
+
+import time
+from typing import Any
+
+from msgspec import Struct, field
+
+from claude_tmux.codec import Json
+
+
+def now() -> int:
+    return time.time_ns() // 1_000_000
+
+
+class Event(Struct, kw_only=True, tag_field="type"):
+    at: int = 0  # milliseconds since the epoch
+    id: int = 0  # if not 0, Claude Code is waiting for an `Answer`
+    agent: str | None = field(default=None, name="agentId")  # None in the main loop
+
+
+class Message(Struct):
+    type: str = ""
+    name: str = ""  # a notice's subtype, or an attachment's type
+    content: list[Json] = []
+    is_meta: bool = field(default=False, name="isMeta")
+
+    @property
+    def text(self) -> str:
+        return "".join(block.get("text", "") for block in self.content)
+
+
+class Origin(Struct):
+    kind: str = ""
+    model: str = ""
+
+
+class Row(Event, tag="row"):
+    """The conversation gained a prompt, a block of a response, a tool's result or a notice."""
+
+    door: str
+    message: Message
+    uuid: str = ""
+    origin: Origin = field(default_factory=Origin)
+    response: Json = {}  # the API's own id, usage and so on, which only the transcript has
+
+
+class TurnStart(Event, tag="turn.start"):
+    turn: str = field(default="", name="turnId")
+
+
+class TurnEnd(Event, tag="turn.end"):
+    reason: str  # answer, aborted, refusal or error
+    usage: Json | None = None
+    cost: float | None = None
+    answer: str | None = None  # a subagent's
+
+
+class Step(Event, tag="step"):
+    """A request is about to be made. The answer says whether it may."""
+
+    index: int
+    model: str = ""
+    cost: float | None = None
+
+
+class StepEnd(Event, tag="step.end"):
+    cost: float | None = None
+
+
+class Chunk(Event, tag="chunk", rename="camel"):
+    """A piece of a response."""
+
+    kind: str
+    call: str = ""  # a `tool` chunk's
+    index: int = 0
+    text: str = ""
+    json: str = ""
+    name: str = ""
+    stop_reason: str | None = None
+    usage: Json | None = None
+
+
+class Spawn(Event, tag="spawn"):
+    tool_use_id: str = ""
+    prompt: str = ""
+    description: str = ""
+    background: bool = False
+    subagent_type: str = field(default="", name="subagentType")
+
+
+class ToolCheck(Event, tag="tool.check"):
+    """The permission check did not simply allow a call."""
+
+    tool_use_id: str
+    tool: str
+    input: Any = None
+    reason: str = ""
+
+
+class ToolJudge(Event, tag="tool.judge"):
+    """Auto mode's classifier leaves a call to a person."""
+
+    tool_use_id: str
+    reason: str = ""
+
+
+class ToolRun(Event, tag="tool.run"):
+    """A call that had a `ToolCheck` runs after all."""
+
+    tool_use_id: str
+
+
+class ToolDone(Event, tag="tool.done"):
+    tool_use_id: str
+    result: Any = None
+
+
+class Output(Event, tag="output"):
+    """The model called the tool for structured output."""
+
+    input: Json
+
+
+class HookStart(Event, tag="hook.start"):
+    name: str
+    input: Json = {}
+
+
+class Hook(Event, tag="hook"):
+    """One of the settings hooks' events, with what the user's own hooks made of it."""
+
+    name: str
+    input: Json = {}
+    result: Json = {}
+
+
+class State(Event, tag="state"):
+    status: str  # busy, waiting or idle
+    waiting_for: str = field(default="", name="waitingFor")
+
+
+class Agent(Event, tag="agent"):
+    """A type of subagent is on offer."""
+
+    name: str
+
+
+class Submitted(Event, tag="submitted"):
+    """Claude Code has dealt with our prompt: a turn has started, unless a hook dropped it."""
+
+    drop: str | None = None
+
+
+# The link makes these itself.
+
+
+class Described(Event):
+    """What `system/init` needs."""
+
+    fields: Json
+
+
+class CommandRan(Event):
+    """A slash command returned. If it asks the model, a turn starts before Claude Code is idle."""
+
+    text: str
+    idle: bool
+
+
+class TaskStopped(Event):
+    """We stopped a background task for the caller."""
+
+    task: str
+
+
+class Decided(Event):
+    """The reply to a `Consult`, or why there is none."""
+
+    reply: Any = None
+    error: str | None = None
+
+
+# Orders
+
+
+class Answer(Struct):
+    id: int
+    value: Any
+
+
+class Abort(Struct):
+    turn: str
+
+
+class Consult(Struct):
+    """Ask the permission prompt tool, and report back with `Decided`."""
+
+    id: int
+    request: Json
+
+
+Order = Answer | Abort | Consult
+Outcome = Json | Order  # a dict is one of print mode's messages

@@ -1,0 +1,120 @@
+"""What happens where Claude Code would ask: it is denied, unless someone is there to answer."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from claude_tmux.codec import Json
+from claude_tmux.options import Options
+from claude_tmux.rules.events import (
+    Answer,
+    Consult,
+    Decided,
+    Hook,
+    Outcome,
+    ToolCheck,
+    ToolJudge,
+)
+
+_NO_CLASSIFIER = "No classifier"
+_UNCHECKED = (
+    "Auto mode is unavailable: its safety check does not run for this session, so {tool} was not "
+    "run. Other actions that need the check will be denied too, and retrying won't help. Finish "
+    "what you can without them, then tell the user what is blocked and that they can switch to "
+    "another permission mode."
+)
+
+
+class Permissions:
+    """A call is denied if its check did not allow it and it never ran, whoever said no."""
+
+    def __init__(self) -> None:
+        self._doubted: dict[str, ToolCheck] = {}
+        self._asked: set[str] = set()
+        self._unchecked: set[str] = set()
+        self._consulted: dict[int, object] = {}
+        self.in_hooks = 0  # requests that the user's own hooks are looking at
+
+    @property
+    def deciding(self) -> bool:
+        """Whether a dialog on the screen is about to be answered without a person."""
+        return bool(self.in_hooks or self._consulted)
+
+    def abandon(self) -> None:
+        """The turn was cut short, and its open questions with it."""
+        self.in_hooks = 0
+        self._consulted.clear()
+
+    def checked(self, check: ToolCheck) -> None:
+        self._doubted[check.tool_use_id] = check
+
+    def ran(self, call: str) -> None:
+        self._doubted.pop(call, None)
+        self._asked.discard(call)
+
+    def finished(self, call: str) -> Json | None:
+        """The call's entry for `permission_denials`, if it was denied."""
+        check = self._doubted.get(call)
+        self.ran(call)
+        if check is None:
+            return None
+        denial = {"tool_name": check.tool, "tool_use_id": call, "tool_input": check.input}
+        if call in self._unchecked:
+            denial["auto_mode_unchecked"] = "no_check_in_session"
+        return denial
+
+    def requested(self, hook: Hook, options: Options) -> Iterator[Outcome]:
+        tool, arguments = hook.input.get("tool_name"), hook.input.get("tool_input")
+        check = self._claim(tool, arguments)
+        self.in_hooks = max(0, self.in_hooks - 1)
+        if "decision" in hook.result or "--ask" in options:
+            yield Answer(hook.id, hook.result)
+        elif options.prompt_tool:
+            self._consulted[hook.id] = arguments
+            request = {"tool_name": tool, "input": arguments}
+            request["tool_use_id"] = check and check.tool_use_id
+            if options.prompt_tool == "stdio":
+                known = {
+                    "permission_suggestions": hook.input.get("permission_suggestions"),
+                    "agent_id": hook.input.get("agent_id"),
+                }
+                request |= {name: value for name, value in known.items() if value}
+            yield Consult(hook.id, request)
+        else:
+            reason = f"Claude requested permissions to use {tool}, but you haven't granted it yet."
+            yield _deny(hook.id, (check and check.reason) or reason)
+
+    def decided(self, decided: Decided) -> Answer:
+        arguments, reply = self._consulted.pop(decided.id, {}), decided.reply
+        behavior = reply.get("behavior") if isinstance(reply, dict) else None
+        if behavior == "allow":
+            decision = {"behavior": "allow", "updatedInput": reply.get("updatedInput") or arguments}
+            if updates := reply.get("updatedPermissions"):
+                decision["updatedPermissions"] = updates
+            return Answer(decided.id, {"decision": decision})
+        if behavior == "deny":
+            return _deny(decided.id, str(reply.get("message", "")), bool(reply.get("interrupt")))
+        reason = decided.error or "the reply was neither an allow nor a deny"
+        return _deny(decided.id, f"Tool permission request failed: {reason}")
+
+    def judged(self, judge: ToolJudge, options: Options) -> Answer:
+        """With no classifier, Claude Code opens a dialog that no later hook can answer."""
+        check = self._doubted.get(judge.tool_use_id)
+        if "--ask" in options or not judge.reason.startswith(_NO_CLASSIFIER):
+            return Answer(judge.id, {"decision": "ask", "reason": judge.reason or None})
+        self._unchecked.add(judge.tool_use_id)
+        reason = _UNCHECKED.format(tool=check.tool if check else "it")
+        return Answer(judge.id, {"decision": "deny", "reason": reason})
+
+    def _claim(self, tool: object, arguments: object) -> ToolCheck | None:
+        """The check behind a permission request, which does not carry the call's id."""
+        open_ = [c for i, c in self._doubted.items() if c.tool == tool and i not in self._asked]
+        check = next((c for c in open_ if c.input == arguments), open_[0] if open_ else None)
+        if check:
+            self._asked.add(check.tool_use_id)
+        return check
+
+
+def _deny(question: int, message: str, interrupt: bool = False) -> Answer:
+    decision: Json = {"behavior": "deny", "message": message}
+    return Answer(question, {"decision": decision | ({"interrupt": True} if interrupt else {})})

@@ -1,0 +1,36 @@
+"""Which of the relay's optional hooks a run needs. Each costs time, so none is there unasked."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from claude_tmux.codec import Json
+from claude_tmux.names import NEED_A_PERSON
+from claude_tmux.options import Options
+from claude_tmux.rules.structured import Structured
+
+# A turn may try again after we refuse a request, as when a hook sends the model back.
+_RETRIES = 32
+
+
+def hidden_tools(options: Options) -> list[str]:
+    hidden = [] if options.prompt_tool or "--ask" in options else [*NEED_A_PERSON]
+    return hidden + ([options.prompt_tool] if options.prompt_tool.startswith("mcp__") else [])
+
+
+def plan(options: Options, structured: Structured | None, heard: Iterable[str]) -> Json:
+    chunks = "--include-partial-messages" in options
+    requests: Json | None = None  # a matcher for the requests that we see, and may refuse
+    if chunks or structured or "--max-budget-usd" in options:
+        requests = {}
+    elif limit := int(options.get("--max-turns", "0")):
+        requests = {"index": list(range(limit, limit + _RETRIES))}
+    return {
+        "hiddenTools": hidden_tools(options),
+        "listsAgents": options.shows_messages,
+        "requests": requests,
+        "chunks": chunks,
+        "tool": structured and structured.tool,
+        "asks": ["PermissionRequest", "Elicitation", *options.hooks, *["Stop"] * bool(structured)],
+        "hears": list(heard),
+    }

@@ -1,0 +1,313 @@
+"""The state machine of a run.
+
+A *turn* opens when we hand over a prompt or Claude Code starts one itself, to tell the model of
+a background task. It closes with one `result`:
+
+    handed_over ──► TurnStart ──► rows, tools, hooks ──► TurnEnd ──► result
+         └─► a hook drops the prompt, or a command asks no model ──► result
+
+The run is *settled*, and print mode would exit, when no turn is open and no task outstanding.
+
+A turn is a success only if we saw the loop conclude. Claude Code also reports an "answer" for a
+turn that a signal cut off (2.1.358).
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from claude_tmux.codec import Json
+from claude_tmux.names import new_id
+from claude_tmux.options import Options
+from claude_tmux.rules import events as ev
+from claude_tmux.rules import rows
+from claude_tmux.rules.events import Abort, Answer, Outcome
+from claude_tmux.rules.hooks import HookEvents, Matchers
+from claude_tmux.rules.ledger import TOKENS, Ledger
+from claude_tmux.rules.limits import Limits
+from claude_tmux.rules.partial import Partials
+from claude_tmux.rules.permissions import Permissions
+from claude_tmux.rules.plan import plan
+from claude_tmux.rules.structured import ATTEMPTS, NUDGE, Structured
+from claude_tmux.rules.tasks import Tasks
+from claude_tmux.rules.turn import Failure, Turn, cut_short, out_of_attempts
+
+_SESSION_FIELDS = ("session_id", "transcript_path", "cwd", "permission_mode")
+# After these, what the model says next is a new response.
+_BETWEEN_RESPONSES = ("PostToolBatch", "Stop")
+
+
+class Rules:
+    """The rules for one Claude Code process, which may serve many calls."""
+
+    def __init__(self, options: Options, session_id: str, user_hooks: Matchers) -> None:
+        self.session: Json = {"session_id": session_id, "cwd": options.cwd}
+        self.ledger = Ledger()
+        self.tasks = Tasks()
+        self.turn: Turn | None = None
+        self.calls: dict[str, Json] = {}  # tool calls that have no result yet
+        self._permissions = Permissions()
+        self._hook_events = HookEvents(user_hooks)
+        schema = options.get("--json-schema")
+        self._structured = Structured(schema) if schema else None
+        self._partials = Partials() if "--include-partial-messages" in options else None
+        self._init: Json = {}
+        self._agents: dict[str, None] = {}
+        self._tool_results: dict[str, Any] = {}
+        self._command_text: str | None = None
+        self._waiting_since = 0  # for the model
+        self._state = ev.State("idle")
+        self.has_crons = False
+        self.begin_call(options)
+
+    def begin_call(self, options: Options) -> None:
+        self.options = options
+        self.halted = False  # a limit was reached, or the turn was cut short
+        self._limits = Limits(options)
+        self.results = 0
+
+    @property
+    def plan(self) -> Json:
+        return plan(self.options, self._structured, self._hook_events.configured)
+
+    @property
+    def settled(self) -> bool:
+        return self.turn is None and not self.tasks.outstanding
+
+    @property
+    def needs_a_person_for(self) -> str | None:
+        """What Claude Code is waiting for, if nothing of ours is going to answer it."""
+        stuck = self._state.status == "waiting" and not self._permissions.deciding
+        return (self._state.waiting_for or "an answer") if stuck else None
+
+    def handed_over(self, at: int) -> None:
+        self.halted = False
+        if self.turn is None:
+            self.turn = Turn(at, prompted=True)
+        self.turn.prompted = True
+
+    def feed(self, event: ev.Event) -> list[Outcome]:
+        return [self._stamp(outcome) for outcome in self._react(event)]
+
+    def fail(self, reason: str, at: int) -> Json:
+        """The result of a run that cannot go on."""
+        turn = self.turn or Turn(at, prompted=True)
+        turn.failure = cut_short(reason)
+        return self.stamp(self._close(turn, at))
+
+    def stamp(self, message: Json) -> Json:
+        uuid = message.get("uuid") or new_id()
+        return {**message, "session_id": self.session["session_id"], "uuid": uuid}
+
+    def _stamp(self, outcome: Outcome) -> Outcome:
+        return self.stamp(outcome) if isinstance(outcome, dict) else outcome
+
+    def _react(self, event: ev.Event) -> Iterator[Outcome]:
+        match event:
+            case ev.Chunk() if self._partials:
+                yield from self._partials.chunk(event)
+            case ev.Row():
+                yield from self._row(event)
+            case ev.TurnStart(agent=None):
+                self.turn = self.turn or Turn(event.at, prompted=False)
+                self.turn.id, self.turn.count = event.turn, 1
+                self._waiting_since, self._command_text = event.at, None
+                yield self._init_message()
+            case ev.TurnEnd():
+                yield from self._turn_end(event)
+            case ev.Submitted(drop=str(reason)):
+                yield from self._answered_locally(reason, event.at, by_hook=True)
+            case ev.CommandRan() if self.turn and self.turn.id is None:
+                self._command_text = event.text
+                if event.idle:
+                    yield from self._answered_locally(event.text, event.at)
+            case ev.State():
+                self._state = event
+                if event.status == "idle" and self._command_text is not None:
+                    yield from self._answered_locally(self._command_text, event.at)
+            case ev.Step():
+                yield from self._step(event)
+            case ev.StepEnd():
+                if (turn := self.turn) and turn.id and (failure := self._limits.after(event.cost)):
+                    self._halt(failure)
+                    yield Abort(turn.id)
+            case ev.Hook():
+                yield from self._hook(event)
+            case ev.HookStart():
+                self._permissions.in_hooks += event.name == "PermissionRequest"
+                yield from self._hook_events.started(event)
+            case ev.ToolCheck():
+                self._permissions.checked(event)
+            case ev.ToolRun():
+                self._permissions.ran(event.tool_use_id)
+            case ev.ToolJudge():
+                yield self._permissions.judged(event, self.options)
+            case ev.Decided():
+                yield self._permissions.decided(event)
+            case ev.ToolDone(agent=None):
+                self._tool_results[event.tool_use_id] = event.result
+                yield from self.tasks.tool_done(event, self.calls.get(event.tool_use_id, {}))
+            case ev.Output():
+                yield Answer(event.id, self._output(event.input))
+            case ev.Spawn():
+                yield from self.tasks.spawned(event)
+            case ev.TaskStopped():
+                yield from self.tasks.stopped(event.task)
+            case ev.Agent():
+                self._agents[event.name] = None
+            case ev.Described():
+                self._init = event.fields
+
+    # The conversation
+
+    def _row(self, row: ev.Row) -> Iterator[Json]:
+        if row.door in ("queue", "prompt", "delivery"):
+            yield from self.tasks.row(row)
+            if (
+                self.turn is None
+                and row.door == "prompt"
+                and row.origin.kind == "task-notification"
+            ):
+                self.turn = Turn(row.at, prompted=False)
+        if row.door == "queue":
+            return
+        if row.door == "response":
+            self.calls |= {b["id"]: b for b in row.message.content if b["type"] == "tool_use"}
+        result = None
+        for block in row.message.content if row.door == "tool-result" else ():
+            call = block.get("tool_use_id", "")
+            self.calls.pop(call, None)
+            result = self._tool_results.pop(call, None)
+            if denial := self._permissions.finished(call):
+                if self.turn:
+                    self.turn.denials.append(denial)
+                if not self.options.prompt_tool:
+                    yield rows.denied(denial, block)
+
+        if row.agent:
+            spawn = self.tasks.agents.get(row.agent)
+            yield from rows.of_subagent(row, spawn, "--forward-subagent-text" in self.options)
+        elif row.message.type == "system":
+            if self.turn and row.message.name in ("api_error", "model_fallback"):
+                self.turn.response_id = None
+            yield from rows.notice(row)
+        elif self.turn and self.turn.id is not None:
+            yield from self._main_row(self.turn, row, result)
+
+    def _main_row(self, turn: Turn, row: ev.Row, tool_result: object) -> Iterator[Json]:
+        if row.message.type == "assistant":
+            given_id = row.response.get("id")
+            if turn.response_id is None or given_id not in (None, turn.response_id):
+                turn.next_response(given_id)
+            for block in row.message.content:
+                turn.add(block)
+            turn.stop_reason = row.response.get("stop_reason") or turn.stop_reason
+            self.ledger.api_ms += max(0, row.at - self._waiting_since)
+            message = rows.assistant(row, turn.response_id)
+            yield from self._partials.around(message) if self._partials else [message]
+        elif row.message.type == "user":
+            turn.count += 1
+            if row.door not in ("tool-result", "tool-message"):
+                turn.response_id = None
+            turn.text = ""
+            yield rows.user(row, tool_result)
+        elif row.message.name == "hook_stopped_continuation":
+            turn.concluded, turn.terminal_reason = True, "hook_stopped"
+        self._waiting_since = row.at
+
+    def _init_message(self) -> Json:
+        known = {"permissionMode": self.session.get("permission_mode"), "agents": [*self._agents]}
+        fields = self._init | {name: value for name, value in known.items() if value}
+        return {"type": "system", "subtype": "init", "cwd": self.session["cwd"], **fields}
+
+    # Hooks, limits and structured output
+
+    def _hook(self, hook: ev.Hook) -> Iterator[Outcome]:
+        yield from self._hook_events.ended(hook)
+        result = hook.result
+        in_main_loop = "agent_id" not in hook.input and hook.name != "PreToolUse"
+        if in_main_loop:
+            self.session |= {key: hook.input[key] for key in _SESSION_FIELDS if key in hook.input}
+        if (turn := self.turn) and in_main_loop:
+            if hook.name in _BETWEEN_RESPONSES:
+                turn.response_id = None
+            if hook.name == "Stop":
+                result = self._stop(turn, hook)
+        if hook.name == "PermissionRequest":
+            yield from self._permissions.requested(hook, self.options)
+        elif hook.name == "Elicitation" and "--ask" not in self.options:
+            yield Answer(hook.id, {"block": "nobody is there to answer"} | result)
+        elif hook.id:
+            yield Answer(hook.id, result)
+
+    def _stop(self, turn: Turn, hook: ev.Hook) -> Json:
+        self.tasks.listed(hook.input.get("background_tasks", []))
+        self.has_crons = bool(hook.input.get("session_crons"))
+        turn.concluded = True
+        if hook.result.get("preventContinuation"):
+            turn.terminal_reason = "stop_hook_prevented"
+        elif self._structured and turn.output is None and not turn.nudged:
+            turn.nudged = True
+            return {"block": NUDGE} | hook.result
+        return hook.result
+
+    def _step(self, step: ev.Step) -> Iterator[Outcome]:
+        if failure := self._limits.before(step):
+            self._halt(failure)
+        yield Answer(step.id, not self.halted)
+        if self._partials and self.turn and not step.agent and not self.halted:
+            yield from self._partials.request(self.turn.next_response(), step.model)
+
+    def _output(self, output: Json) -> Json:
+        assert self._structured
+        fault = self._structured.fault(output)
+        if turn := self.turn:
+            turn.output = turn.output if fault else output
+            turn.invalid_outputs += bool(fault)
+            if fault and turn.invalid_outputs >= ATTEMPTS:
+                self._halt(out_of_attempts(ATTEMPTS, fault))
+        accepted = {"result": "Structured output provided successfully", "isEnd": True}
+        return {"deny": fault} if fault else accepted
+
+    def _halt(self, failure: Failure) -> None:
+        self.halted = True
+        if self.turn:
+            self.turn.failure = self.turn.failure or failure
+
+    # The end of a turn
+
+    def _turn_end(self, end: ev.TurnEnd) -> Iterator[Json]:
+        if end.usage:
+            self.ledger.add(end.usage)
+        if end.agent:
+            yield from self.tasks.agent_ended(end)
+            return
+        self.ledger.cost = end.cost
+        if (turn := self.turn) is None:
+            return
+        turn.usage = {field: (end.usage or {}).get(field, 0) for field in TOKENS}
+        if failure := self._limits.after(end.cost):
+            self._halt(failure)
+        elif end.reason in ("error", "refusal"):
+            turn.api_error = turn.text
+            turn.stop_reason = "refusal" if end.reason == "refusal" else "stop_sequence"
+        elif end.reason == "aborted" or not turn.concluded:
+            where = "aborted_tools" if turn.stop_reason == "tool_use" else "aborted_streaming"
+            self._halt(cut_short("The turn was interrupted", where))
+            self._permissions.abandon()
+        yield self._close(turn, end.at)
+
+    def _answered_locally(self, text: str, at: int, by_hook: bool = False) -> Iterator[Json]:
+        self._command_text = None
+        if (turn := self.turn) and turn.id is None:
+            turn.text = text
+            yield self._init_message()
+            if text and not by_hook:
+                yield rows.local_reply(text)
+            yield self._close(turn, at)
+
+    def _close(self, turn: Turn, at: int) -> Json:
+        self.turn = None
+        self.results += 1
+        return turn.result(at) | self.ledger.figures() | {"result_index": self.results - 1}

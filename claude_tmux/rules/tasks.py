@@ -1,0 +1,101 @@
+"""Background work, which print mode waits for: shells, monitors, workflows and subagents.
+
+The Stop hook lists what is running, but a task that ended a moment before is in neither that
+list nor the conversation, and its notification will start another turn. So a task counts from
+its start until the model has been told of its end.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from claude_tmux.codec import Json
+from claude_tmux.rules.events import Row, Spawn, ToolDone, TurnEnd
+
+_NOTIFICATION = re.compile(r"<task-notification>.*?</task-notification>", re.DOTALL)
+_AWAITED = ("shell", "subagent", "monitor", "workflow")
+
+
+class Tasks:
+    def __init__(self) -> None:
+        self.agents: dict[str, Spawn] = {}
+        self._running: set[str] = set()
+        self._queued: set[str] = set()
+        self._delivered: set[str] = set()
+
+    @property
+    def outstanding(self) -> bool:
+        return bool(self._running or self._queued)
+
+    def spawned(self, spawn: Spawn) -> Iterator[Json]:
+        assert spawn.agent
+        self.agents[spawn.agent] = spawn
+        yield _started(spawn.agent, spawn.tool_use_id, spawn.description, "local_agent") | {
+            "subagent_type": spawn.subagent_type,
+            "is_backgrounded": spawn.background,
+            "prompt": spawn.prompt,
+        }
+
+    def agent_ended(self, end: TurnEnd) -> Iterator[Json]:
+        """A foreground subagent reports to its caller, with no notification of its own."""
+        spawn = self.agents.get(end.agent or "")
+        if spawn and not spawn.background:
+            status = {"answer": "completed", "aborted": "stopped"}.get(end.reason, "failed")
+            yield _ended(end.agent, spawn.tool_use_id, status, end.answer or "")
+
+    def tool_done(self, done: ToolDone, call: Json) -> Iterator[Json]:
+        result = done.result if isinstance(done.result, dict) else {}
+        tool, arguments = call.get("name"), call.get("input", {})
+        if result.get("status") == "async_launched" and "agentId" in result:
+            self._running.add(result["agentId"])
+        elif tool == "TaskStop" and "task_id" in result:
+            yield from self.stopped(result["task_id"])
+        elif task := result.get("backgroundTaskId") or (
+            tool in ("Monitor", "Workflow") and result.get("taskId")
+        ):
+            self._running.add(task)
+            kind = "local_workflow" if tool == "Workflow" else "local_bash"
+            description = arguments.get("description") or arguments.get("command", "")
+            yield _started(task, done.tool_use_id, description, kind) | {"is_backgrounded": True}
+
+    def stopped(self, task: str) -> Iterator[Json]:
+        if task in self._running and task not in self.agents:  # an agent still sends word
+            self._running.discard(task)
+            yield _ended(task, None, "stopped", "")
+
+    def listed(self, running: list[Json]) -> None:
+        self._running.update(task["id"] for task in running if task.get("type") in _AWAITED)
+
+    def row(self, row: Row) -> Iterator[Json]:
+        for text in _NOTIFICATION.findall(row.message.text):
+            if row.door != "queue":
+                if text not in self._queued and _field(text, "task-id") not in self._running:
+                    continue  # only a quotation
+                self._delivered.add(text)
+            elif text in self._delivered:
+                continue
+            elif text not in self._queued:  # a second queue row takes it out of the queue
+                self._queued.add(text)
+                continue
+            self._queued.discard(text)
+            task, status = _field(text, "task-id"), _field(text, "status")
+            if status and task in self._running:  # a monitor's events have no status
+                self._running.discard(task)
+                status = "stopped" if status == "killed" else status
+                message = _ended(task, _field(text, "tool-use-id"), status, _field(text, "summary"))
+                yield message | {"output_file": _field(text, "output-file")}
+
+
+def _field(notification: str, name: str) -> str:
+    return notification.partition(f"<{name}>")[2].partition(f"</{name}>")[0]
+
+
+def _started(task: str, call: str, description: str, kind: str) -> Json:
+    fields = {"task_id": task, "tool_use_id": call, "description": description, "task_type": kind}
+    return {"type": "system", "subtype": "task_started", **fields}
+
+
+def _ended(task: str | None, call: str | None, status: str, summary: str) -> Json:
+    fields = {"task_id": task, "tool_use_id": call, "status": status, "summary": summary}
+    return {"type": "system", "subtype": "task_notification", "output_file": "", **fields}

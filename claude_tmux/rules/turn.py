@@ -1,0 +1,116 @@
+"""One turn of the main loop, from its prompt to its `result`."""
+
+from __future__ import annotations
+
+import re
+
+from msgspec import Struct
+
+from claude_tmux.codec import Json, encode
+from claude_tmux.names import new_id
+from claude_tmux.rules.ledger import TOKENS
+
+
+class Failure(Struct):
+    """An ending other than an answer."""
+
+    subtype: str
+    terminal_reason: str
+    error: str
+
+
+def out_of_turns(limit: int) -> Failure:
+    return Failure("error_max_turns", "max_turns", f"Reached maximum number of turns ({limit})")
+
+
+def out_of_budget(limit: float) -> Failure:
+    return Failure(
+        "error_max_budget_usd", "budget_exhausted", f"Reached maximum budget (${limit:g})"
+    )
+
+
+def out_of_attempts(attempts: int, fault: str) -> Failure:
+    return Failure(
+        "error_max_structured_output_retries",
+        "structured_output_retry_exhausted",
+        f"Failed to provide valid structured output after {attempts} attempts "
+        f"— last StructuredOutput error: {fault}",
+    )
+
+
+def cut_short(reason: str, terminal_reason: str = "aborted_streaming") -> Failure:
+    return Failure("error_during_execution", terminal_reason, reason)
+
+
+class Turn:
+    def __init__(self, at: int, prompted: bool) -> None:
+        self.began = at
+        self.prompted = prompted  # by the caller, and not by a task's notification
+        self.id: str | None = None  # set once Claude Code has started it
+        self.count = 0  # print mode's `num_turns`
+        self.text = ""  # of the latest response
+        self.stop_reason: str | None = None
+        self.usage = dict.fromkeys(TOKENS, 0)
+        self.denials: list[Json] = []
+        self.concluded = False  # the loop ended by its own rules, and was not cut off
+        self.terminal_reason = "completed"
+        self.failure: Failure | None = None
+        self.api_error: str | None = None
+        self.output: Json | None = None  # for --json-schema, as are the next two
+        self.invalid_outputs = 0
+        self.nudged = False
+        self.response_id: str | None = None
+        self._last_block = ""
+
+    def next_response(self, response_id: str | None = None) -> str:
+        """The relay does not see a response's id. Ours serves to group its blocks."""
+        self.response_id = response_id or f"msg_{new_id().replace('-', '')}"
+        self.text, self._last_block, self.stop_reason = "", "", "end_turn"
+        return self.response_id
+
+    def add(self, block: Json) -> None:
+        if block["type"] == "text":
+            parted = self.text and self._last_block != "text"
+            self.text += ("\n\n" if parted else "") + block["text"]
+        elif block["type"] == "tool_use":
+            self.stop_reason = "tool_use"
+        self._last_block = block["type"]
+
+    def result(self, at: int) -> Json:
+        message: Json = {
+            "type": "result",
+            "subtype": "success",
+            "is_error": False,
+            "duration_ms": max(0, at - self.began),
+            "num_turns": self.count,
+            "stop_reason": self.stop_reason,
+            "usage": self.usage,
+            "permission_denials": self.denials,
+        }
+        if not self.prompted:
+            message["origin"] = {"kind": "task-notification"}
+        if failure := self.failure:
+            ending = {"subtype": failure.subtype, "terminal_reason": failure.terminal_reason}
+            return message | ending | {"is_error": True, "errors": [failure.error]}
+        if self.id is None:
+            return message | {"result": self.text}
+        return message | {"terminal_reason": self.terminal_reason} | self._answer()
+
+    def _answer(self) -> Json:
+        if self.api_error is not None:
+            answer = {"is_error": True, "terminal_reason": "api_error", "result": self.api_error}
+            status = re.search(r"API Error: (?:[\w ]*\()?([45]\d\d)\b", self.api_error)
+            return answer | ({"api_error_status": int(status[1])} if status else {})
+        answer = {"result": self.text, "api_error_status": None}
+        if self.output is not None:
+            answer |= {"result": encode(self.output).decode(), "structured_output": self.output}
+        if tools := dict.fromkeys(
+            d["tool_name"] for d in self.denials if "auto_mode_unchecked" in d
+        ):
+            error = (
+                "Auto mode could not check some actions Claude tried, so they did not run: "
+                f"{', '.join(tools)}. To run them, use another permission mode. "
+                "[auto_mode_unchecked]"
+            )
+            answer |= {"is_error": True, "errors": [error]}
+        return answer
