@@ -1,0 +1,118 @@
+"""The dialogs that interactive Claude Code may open as it starts, and what we do about each.
+
+Others are kept from opening by our settings. A key is pressed only in a dialog from the table,
+and Enter only once the cursor is seen on the right choice.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import re
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, NamedTuple, NoReturn
+
+from claude_tmux.claude.screen import plain, shown
+from claude_tmux.errors import StartupError
+from claude_tmux.terminal import Terminal
+
+if TYPE_CHECKING:
+    from claude_tmux.terminal.base import Key
+
+Consent = Callable[[str], Awaitable[None]]  # raises unless the user says yes
+
+
+class Dialog(NamedTuple):
+    title: str
+    choice: str | None = None  # None if there is nothing to choose
+    key: Key = "page-up"  # takes the cursor to that choice, however often it is pressed
+    question: str | None = None  # for the user, since Claude Code saves the answer for good
+
+
+_TRUST = "trust the folder {cwd}"
+_SET_UP = "complete its first-run set-up"
+
+DIALOGS = [
+    Dialog("Choose the text style", question=_SET_UP),
+    Dialog("Security notes:", question=_SET_UP),
+    Dialog("Do you want to use this API key?", "Yes", question="use ANTHROPIC_API_KEY"),
+    Dialog("Trust this folder?", "Yes", "page-down", _TRUST),
+    Dialog("Trust this repository?", "Yes", "page-down", _TRUST),
+    Dialog("Quick safety check", "Yes", "page-up", _TRUST),  # 2.1.200
+    Dialog(
+        "Allow external CLAUDE.md file imports?",
+        "Yes",
+        "page-down",
+        "let CLAUDE.md import files from outside {cwd}",
+    ),
+    # Print mode skips what is wrong in a settings file.
+    Dialog("Settings Error", "Continue without", "page-down"),
+    Dialog("Settings Warning", "Continue"),
+]
+
+_LOGIN = "Select login method"
+_FOOTER = re.compile(r"(?i)enter ?to ?(confirm|continue|select)")
+_CURSOR = re.compile(r"(?m)^\W*?❯ +(?:\d\. )?(.*)")
+_DEAF = 0.05  # seconds after which we take a key as ignored: a dialog is deaf for its first 0.15
+
+
+async def answer_dialogs(
+    terminal: Terminal, cwd: str, consent: Consent, on_output: Callable[[str], None]
+) -> NoReturn:
+    """Deal with dialogs until cancelled. `on_output` sees all recent output, as plain text."""
+    while True:
+        await changed(terminal)
+        text = plain(terminal.output())
+        on_output(text)
+        # Rendering is slow, and most starts need none.
+        if not (_FOOTER.search(text) or _LOGIN.replace(" ", "") in text.replace(" ", "")):
+            continue
+        while dialog := _open_dialog(terminal):
+            if dialog.question:
+                await consent(dialog.question.format(cwd=cwd))
+            await _choose(terminal, dialog)
+
+
+async def changed(terminal: Terminal) -> None:
+    """Wait for new output. Once the program has ended there is none, and others report that."""
+    await terminal.changed()
+    await asyncio.sleep(0)
+
+
+def _open_dialog(terminal: Terminal) -> Dialog | None:
+    screen = terminal.screen()
+    if _LOGIN in screen and "Welcome to Claude Code" in screen:
+        raise StartupError("Claude Code is not logged in: run `claude`, or set ANTHROPIC_API_KEY")
+    # A resumed conversation may quote a dialog, but it has the prompt box at the bottom.
+    if not _FOOTER.search(screen.rpartition("\n")[2]):
+        return None
+    if known := [dialog for dialog in DIALOGS if dialog.title in screen]:
+        return max(known, key=lambda dialog: screen.rindex(dialog.title))
+    raise StartupError(
+        "Claude Code opened a dialog that we do not know, so we pressed nothing. "
+        f"Run `claude` in this folder once to answer it:{shown(terminal)}"
+    )
+
+
+async def _choose(terminal: Terminal, dialog: Dialog) -> None:
+    if choice := dialog.choice:
+
+        def on_choice() -> bool:
+            labels = _CURSOR.findall(terminal.screen())
+            return len(labels) == 1 and labels[0].startswith(choice)
+
+        # Seeing the cursor move shows that keys are heard, so that one Enter will do.
+        away: Key = "page-down" if dialog.key == "page-up" else "page-up"
+        await _press_until(terminal, away, lambda: not on_choice())
+        await _press_until(terminal, dialog.key, on_choice)
+    terminal.press("enter")
+    while _open_dialog(terminal) == dialog:
+        await changed(terminal)
+
+
+async def _press_until(terminal: Terminal, key: Key, done: Callable[[], bool]) -> None:
+    while not done():
+        terminal.press(key)
+        try:
+            await asyncio.wait_for(changed(terminal), _DEAF)
+        except asyncio.TimeoutError:
+            continue

@@ -1,0 +1,119 @@
+"""Which conversation a run continues, and where Claude Code keeps it. We only ever read there.
+
+Interactive `--continue` cannot see print mode's conversations, and `--resume` opens a picker
+at a title that it does not know, so we turn both into an id first.
+"""
+
+from __future__ import annotations
+
+import os
+
+from claude_tmux.claude.program import config_folder
+from claude_tmux.errors import InputError
+from claude_tmux.names import is_id
+from claude_tmux.options import Options
+
+_LONGEST_NAME = 200
+_PEEK = 256 * 1024  # titles and the like are repeated near a transcript's end
+_RESUME_USAGE = (
+    "Error: --resume requires a valid session ID or session title when used with --print. "
+    "Usage: claude -p --resume <session-id|title>"
+)
+
+
+def resumed_id(options: Options) -> str | None:
+    """The id of the conversation that `--resume` or `--continue` names, if any."""
+    if "--continue" in options:
+        return next((_id(path) for path in _newest_first(options) if _has_messages(path)), None)
+    if "--resume" not in options:
+        return None
+    wanted = options.get("--resume")
+    if not wanted:
+        raise InputError(_RESUME_USAGE)
+    if is_id(wanted):
+        return wanted
+    titled = [_id(path) for path in _newest_first(options) if _title(path) == wanted.lower()]
+    if len(titled) > 1:
+        raise InputError(
+            f'Error: --resume "{wanted}" matches {len(titled)} sessions. '
+            f"Pass one of these session IDs: {', '.join(titled)}"
+        )
+    if not titled:
+        raise InputError(
+            f'{_RESUME_USAGE}. Provided value "{wanted}" is not a UUID '
+            "and does not match any session title."
+        )
+    return titled[0]
+
+
+def transcript_path(options: Options, session_id: str) -> str | None:
+    """Where a conversation is saved, if it is."""
+    for everywhere in (False, True):
+        for folder in project_folders(options, everywhere):
+            if os.path.isfile(path := os.path.join(folder, f"{session_id}.jsonl")):
+                return path
+    return None
+
+
+def project_folder(options: Options) -> str:
+    """Where new conversations go. Past the longest name, Claude Code adds a hash of its own."""
+    name = "".join(
+        c if c.isascii() and c.isalnum() else "-" if c <= "\uffff" else "--" for c in options.cwd
+    )
+    return os.path.join(config_folder(options), "projects", name[:_LONGEST_NAME])
+
+
+def tail(path: str, marker: bytes) -> bytes | None:
+    """The last whole line that holds `marker`, if it is near the end."""
+    with open(path, "rb") as file:
+        file.seek(max(0, file.seek(0, os.SEEK_END) - _PEEK))
+        lines = file.read().split(b"\n")[:-1]
+    return next((line for line in reversed(lines) if marker in line), None)
+
+
+def project_folders(options: Options, everywhere: bool = False) -> list[str]:
+    projects, name = os.path.split(own := project_folder(options))
+    if not everywhere and len(name) < _LONGEST_NAME:
+        return [own]
+    return [path for path in _listing(projects) if everywhere or path.startswith(own)]
+
+
+def _newest_first(options: Options) -> list[str]:
+    folders = project_folders(options)
+    paths = [path for folder in folders for path in _listing(folder) if is_id(_id(path))]
+    paths = [path for path in paths if path.endswith(".jsonl")]
+    if folders != [project_folder(options)]:  # cut short, the name may be another folder's too
+        import json
+
+        cwd = os.fsencode(f'"cwd":{json.dumps(options.cwd, ensure_ascii=False)}')
+        paths = [path for path in paths if _holds(path, cwd)]
+    return sorted(paths, key=os.path.getmtime, reverse=True)
+
+
+def _listing(folder: str) -> list[str]:
+    try:
+        return [entry.path for entry in os.scandir(folder)]
+    except OSError:
+        return []
+
+
+def _id(path: str) -> str:
+    return os.path.basename(path).removesuffix(".jsonl")
+
+
+def _has_messages(path: str) -> bool:
+    return _holds(path, b'"type":"user"')
+
+
+def _holds(path: str, marker: bytes) -> bool:
+    with open(path, "rb") as file:
+        return any(marker in line for line in file)
+
+
+def _title(path: str) -> str | None:
+    import json
+
+    try:
+        return str(json.loads(tail(path, b'{"type":"custom-title"') or b"")["customTitle"]).lower()
+    except (ValueError, KeyError):
+        return None

@@ -1,0 +1,173 @@
+"""Starting Claude Code. This is synchronous and light: all else loads while Claude Code boots."""
+
+from __future__ import annotations
+
+import os
+import time
+
+from claude_tmux import flags
+from claude_tmux.claude import fallback, history, settings
+from claude_tmux.claude.program import find_claude
+from claude_tmux.errors import InputError, StartupError
+from claude_tmux.names import new_id
+from claude_tmux.options import Options
+from claude_tmux.runs import MARK
+from claude_tmux.runs.folder import RunFolder
+from claude_tmux.sockets import Listener
+from claude_tmux.terminal import Program, Terminal, Watch, spawn
+
+PLUGIN = os.path.join(os.path.dirname(os.path.abspath(__file__)), "plugin")
+
+_ENVIRONMENT = {
+    "TERM": "xterm-256color",
+    # Extras that print mode lacks. Titles, suggestions and summaries spend tokens.
+    "CLAUDE_CODE_DISABLE_TERMINAL_TITLE": "1",
+    "CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION": "false",
+    "CLAUDE_CODE_ENABLE_AWAY_SUMMARY": "0",
+    "CLAUDE_CODE_DISABLE_FEEDBACK_SURVEY": "1",
+    "CLAUDE_CODE_DISABLE_AGENT_VIEW": "1",
+    "CLAUDE_CODE_AUTO_CONNECT_IDE": "false",
+    "DISABLE_AUTOUPDATER": "1",
+    # Or it writes type files into our plugin's folder.
+    "CLAUDE_CODE_PLUGIN_DIR_WATCH": "0",
+    # Or two early kills turn the user's full-screen renderer off for good.
+    "CLAUDE_CODE_NO_FLICKER": "1",
+}
+_DEFAULTS = {
+    "CLAUDE_CODE_FORK_SUBAGENT": "0",  # or the Agent tool loses `run_in_background`
+}
+# These describe the Claude Code or the terminal that the caller runs in, which is not ours.
+_DROPPED = {
+    *("CLAUDECODE", "CLAUDE_PID", "CLAUDE_CODE_CHILD_SESSION", "CLAUDE_CODE_SESSION_ID"),
+    *(flag.variable for flag in flags.SETTINGS),
+}
+_DROPPED_PREFIXES = ("CLAUDE_CODE_MESSAGING_", "CLAUDE_TMUX_RELAY")
+
+# Anyone can read a command line, and it holds only so much.
+_AS_FILE = {
+    "--system-prompt": "--system-prompt-file",
+    "--append-system-prompt": "--append-system-prompt-file",
+}
+
+
+class Launch:
+    """A Claude Code that is booting, with what it needs from us. `Session` adopts it.
+
+    Where plugins cannot load, `why_no_relay` says why. The prompt is then Claude Code's
+    standard input, so nothing runs until `start_with` has it.
+    """
+
+    def __init__(self, options: Options, why_no_relay: str | None = None) -> None:
+        self.started = time.time()
+        self.options = options
+        self.claude = find_claude(options)
+        self.why_no_relay = why_no_relay or fallback.why_no_relay(options)
+        if self.why_no_relay:
+            fallback.check_options(options, self.why_no_relay)
+        self.resumed = history.resumed_id(options)
+        continues = self.resumed if "--fork-session" not in options else None
+        self.session_id = options.get("--session-id") or continues or new_id()
+        self.terminal: Terminal | None = None
+        self.listener: Listener | None = None
+        self.bridge: Listener | None = None
+        try:
+            self.folder = RunFolder(options.env, options.cwd)
+        except OSError as error:
+            raise _cannot_write(error) from None
+        # The relay registers this command. If Claude Code does not know it, there is no relay.
+        self.probe = f"claude-tmux-{self.folder.name.lower()}"
+        if not self.why_no_relay:
+            self._start(None)
+
+    def start_with(self, prompt: str) -> None:
+        self._start(prompt)
+
+    def close(self) -> None:
+        """Free everything, killing Claude Code if it still runs."""
+        if self.terminal:
+            self.terminal.close()
+        for listener in filter(None, (self.listener, self.bridge)):
+            listener.socket.close()
+        self.folder.close()
+
+    def _start(self, prompt: str | None) -> None:
+        try:
+            self.terminal = self._spawn(prompt)
+        except BaseException as error:
+            self.close()
+            if isinstance(error, OSError):
+                raise _cannot_write(error) from None
+            raise
+
+    def _spawn(self, prompt: str | None) -> Terminal:
+        options, folder = self.options, self.folder
+        env = {**environment(options), MARK: folder.name}
+        if prompt is None:
+            self.listener = Listener(os.path.join(folder.path, "relay"))
+            env["CLAUDE_TMUX_RELAY"] = f"{self.listener.token} {self.probe} {self.listener.address}"
+            # First, so that no flag can take the probe for its value.
+            link = [f"/{self.probe}", f"--plugin-dir={PLUGIN}"]
+        else:
+            options, link = fallback.failing_closed(options), []
+        program = Program(
+            [self.claude, *link, *self._conversation_flags(), *self._passed_flags(options)],
+            env,
+            options.cwd,
+            size=flags.size(options.get("--size", "120x40")),
+            stdin=None if prompt is None else folder.write("prompt", prompt.encode()),
+            raw_log=options.get("--raw-log") or None,
+        )
+        watch = Watch(folder.name, options.cwd, folder.lock) if "--watch" in options else None
+        return spawn(options.get("--backend", "auto"), program, watch)
+
+    def _conversation_flags(self) -> list[str]:
+        argv = [f"--resume={self.resumed}"] if self.resumed else []
+        if self.resumed and "--fork-session" in self.options:
+            argv.append("--fork-session")
+        if self.session_id != self.resumed:
+            argv.append(f"--session-id={self.session_id}")
+        return argv
+
+    def _passed_flags(self, options: Options) -> list[str]:
+        argv = [f"--settings={self.folder.write('settings.json', settings.for_run(options))}"]
+        for name, values in options.flags.items():
+            if flags.FLAGS[name].role == flags.CLAUDE:
+                argv += [self._spell(name, *each) for each in enumerate(values)] or [name]
+        return argv + options.unknown
+
+    def _spell(self, name: str, index: int, value: str) -> str:
+        """One flag with one value, joined so that neither can be read as anything else."""
+        file_name = f"{name[2:]}-{index}"
+        if name in _AS_FILE and value and _AS_FILE[name] not in self.options:
+            name, value = _AS_FILE[name], self.folder.write(file_name, value)
+        elif name == "--mcp-config" and settings.is_inline(value):
+            if '"sdk"' in value:
+                from claude_tmux.claude.bridge import bridged
+
+                self.bridge = self.bridge or Listener(os.path.join(self.folder.path, "mcp"))
+                value = bridged(value, self.bridge)
+            value = self.folder.write(file_name, value)
+        elif name == "--agents" and not value.lstrip().startswith("{"):
+            try:
+                value = settings.read_text(self.options.path(value))
+            except OSError as error:
+                raise InputError(f"Error: cannot read --agents {value}: {error.strerror}") from None
+        return f"{name}={value}"
+
+
+def environment(options: Options) -> dict[str, str]:
+    """The caller's environment, as Claude Code gets it."""
+    kept = {
+        name: value
+        for name, value in options.env.items()
+        if name not in _DROPPED and not name.startswith(_DROPPED_PREFIXES)
+    }
+    if "--no-session-persistence" in options:
+        kept["CLAUDE_CODE_SKIP_PROMPT_HISTORY"] = "1"
+    return {**_DEFAULTS, **kept, **_ENVIRONMENT}
+
+
+def _cannot_write(error: OSError) -> StartupError:
+    return StartupError(
+        f"cannot set up the run's folder ({error}): make room, or set TMUX_TMPDIR to another one"
+    )

@@ -1,0 +1,88 @@
+"""Waiting for MCP servers, as print mode does and interactive mode does not."""
+
+from __future__ import annotations
+
+import asyncio
+import re
+from typing import Any
+
+import msgspec
+
+from claude_tmux.claude import settings
+from claude_tmux.claude.relay import Relay
+from claude_tmux.codec import Json, decode
+from claude_tmux.options import Options
+
+# Seconds. Print mode waits long for servers named by --mcp-config, and briefly for others.
+_NAMED, _OTHERS = 30, 2
+# Plugins' servers announce themselves just after the start, and nothing says when all have.
+_PLUGINS_ANNOUNCE = 0.05
+_STATUSES = {"auth": "needs-auth", "disabled": "disabled", "policy": "disabled"}
+
+
+class McpServers:
+    def __init__(self, relay: Relay, options: Options) -> None:
+        self._relay = relay
+        self._options = options
+        self._connections: dict[str, asyncio.Future[Any]] = {}
+
+    def announced(self, name: str) -> None:
+        if name not in self._connections:
+            self._connections[name] = self._relay.call("mcp.connect", name)
+
+    async def refresh(self) -> None:
+        """Look again at the servers that are not still starting. One may have died."""
+        settled = [name for name, connection in self._connections.items() if connection.done()]
+        again = {name: self._relay.call("mcp.connect", name) for name in settled}
+        self._connections |= again
+        await asyncio.gather(*again.values(), return_exceptions=True)
+
+    async def wait(self, greeted_at: float) -> None:
+        """Wait until each server has connected, failed or had its time."""
+        options, loop = self._options, asyncio.get_running_loop()
+        if "--plugin-dir" in options or "--plugin-url" in options or enabled_plugins(options):
+            await asyncio.sleep(greeted_at + _PLUGINS_ANNOUNCE - loop.time())
+        began, named = loop.time(), named_servers(options)
+        limit = options.env.get("MCP_TIMEOUT", "")
+        long = int(limit) / 1000 if limit.isdecimal() else _NAMED
+        for name, connection in list(self._connections.items()):
+            patience = began + (long if name in named else _OTHERS) - loop.time()
+            await asyncio.wait([connection], timeout=max(0, patience))
+
+    def statuses(self) -> list[Json]:
+        return [{"name": name, **_status(each)} for name, each in self._connections.items()]
+
+
+def _status(connection: asyncio.Future[Any]) -> Json:
+    if not connection.done():
+        return {"status": "pending"}
+    if error := connection.exception():
+        return {"status": "failed", "error": str(error)}
+    outcome = connection.result()
+    if outcome["isConnected"]:
+        return {"status": "connected"}
+    return {"status": _STATUSES.get(outcome["reason"], "failed"), "error": outcome["message"]}
+
+
+def tools_of(server: str, tools: list[str]) -> list[str]:
+    prefix = f"mcp__{re.sub(r'[^A-Za-z0-9_-]', '_', server)}__"
+    return [tool.removeprefix(prefix) for tool in tools if tool.startswith(prefix)]
+
+
+def named_servers(options: Options) -> Json:
+    """The servers in `--mcp-config`. Claude Code reports a bad value itself."""
+    servers: Json = {}
+    for value in options.all("--mcp-config"):
+        try:
+            text = value if settings.is_inline(value) else settings.read_text(options.path(value))
+            servers |= decode(text)["mcpServers"]
+        except (OSError, msgspec.DecodeError, KeyError, TypeError):
+            continue
+    return servers
+
+
+def enabled_plugins(options: Options) -> list[str]:
+    chosen: Json = {}
+    for source in reversed(settings.every(options, "enabledPlugins")):
+        chosen |= source if isinstance(source, dict) else {}
+    return [name for name, enabled in chosen.items() if enabled]

@@ -1,0 +1,284 @@
+// The relay: tells the host what Claude Code does, and carries out its orders. It decides nothing.
+//
+//   POST /events      lines of JSON, in order. An event with an `id` is a question.
+//   POST /answer/ID   the answer to that question, in an array.
+//   POST /orders      calls to make; each one's outcome goes back as a `done` event.
+//
+// A body holds 4 MiB and a fetch lasts ten minutes, so lines are cut anywhere, and a response
+// with status 206 means "ask again for the rest". The events are typed in rules/events.py.
+//
+// Claude Code reads this file before it runs it: `$` may go only to a named function here, and
+// the first argument of `on` must be a literal. It skips a hook that throws, so each guard has a
+// `.catch` that fails closed.
+
+const PIECE = 1_000_000 // UTF-16 units, at most three bytes each
+const GONE = 'claude-tmux is no longer running'
+const DOORS = ['prompt', 'response', 'tool-result', 'tool-message', 'delivery', 'hook-context',
+  'note', 'compaction', 'notice', 'queue']
+const ALWAYS_HEARD = ['SessionStart', 'UserPromptSubmit', 'PermissionRequest', 'Elicitation',
+  'PostToolBatch', 'Stop', 'StopFailure']
+
+let host // { url, socketPath }
+let plan = { asks: [], hears: [] } // which hooks the host wants: see rules/plan.py
+let outbox = ''
+let wake = () => {}
+let questions = 0
+let halted = false // the host refused a request of this turn
+let released = false // the conversation now belongs to a person
+const doubted = new Set() // tool calls that the permission check did not simply allow
+
+// The wire
+
+async function post($, path, body) {
+  const init = { method: 'POST', body, socketPath: host.socketPath, timeoutMs: 600_000 }
+  const response = await $.http.fetch(host.url + path, init)
+  if (!response.ok) throw new Error(GONE)
+  return response
+}
+
+async function receive($, path) {
+  for (let text = ''; ; ) {
+    const response = await post($, path)
+    text += response.text
+    if (response.status !== 206) return JSON.parse(text)
+  }
+}
+
+function tell(type, fields) {
+  if (released) return
+  outbox += JSON.stringify({ ...fields, type, at: Date.now() }) + '\n'
+  wake()
+}
+
+// The hook makes its own fetch, because only then does waiting not count against its 10 seconds.
+function ask($, type, fields) {
+  const id = ++questions
+  tell(type, { ...fields, id })
+  return receive($, `/answer/${id}`).then(([answer]) => answer)
+}
+
+// One post at a time: parallel ones arrive out of order.
+async function sendEvents($) {
+  for (;;) {
+    while (!outbox) await new Promise(resolve => (wake = resolve))
+    const splitsPair = outbox.codePointAt(PIECE - 1) > 0xffff
+    const piece = outbox.slice(0, splitsPair ? PIECE - 1 : PIECE)
+    outbox = outbox.slice(piece.length)
+    await post($, '/events', piece)
+  }
+}
+
+async function takeOrders($) {
+  const calls = {
+    'prompt.fill': (text, mode) => $.prompt.fill({ text, mode }).then(box => box.isFilled),
+    'prompt.read': () => $.prompt.read().then(box => box.text),
+    'command.list': () => $.command.list(),
+    'command.run': (command, args) => $.command.run({ command, args }),
+    'tool.list': () => $.tool.list().then(tools => tools.map(tool => tool.name)),
+    'tool.call': call => $.tool.call(call),
+    'mcp.connect': server => $.mcp.connect(server),
+    'mcp.call': (server, tool, args) => $.mcp.call(server, tool, args),
+    'turn.abort': turnId => $.turn.abort({ turnId }),
+    'session.info': () => $.session.info(),
+    'session.model': () => $.session.model(),
+    'session.usage': args => $.session.usage(args),
+    'settings.read': key => $.settings.read({ key }),
+    release: async () => {
+      tell('released')
+      released = true
+      $.ui.invalidate('tool.offer')
+    },
+  }
+  while (!released) {
+    for (const { order, call, args } of await receive($, '/orders')) {
+      calls[call](...args).then(
+        value => tell('done', { order, value }),
+        error => tell('done', { order, error: String(error) }),
+      )
+    }
+  }
+}
+
+async function connect($) {
+  const [, token, probe, address] = (await $.env.get('CLAUDE_TMUX_RELAY')).match(/(\S+) (\S+) (.+)/s)
+  await $.env.set('CLAUDE_TMUX_RELAY', undefined) // tools inherit the environment
+  if (address.startsWith('/')) {
+    host = { url: `http://relay/${token}`, socketPath: address }
+  } else {
+    // Over TCP a proxy would see the prompt, and settings can override the launcher's NO_PROXY.
+    const bypass = [(await $.env.get('no_proxy')) ?? (await $.env.get('NO_PROXY')), '127.0.0.1']
+    await $.env.set('NO_PROXY', bypass.filter(Boolean).join())
+    await $.env.set('no_proxy', bypass.filter(Boolean).join())
+    host = { url: `http://${address}/${token}` }
+  }
+  sendEvents($).catch(() => {})
+  takeOrders($).catch(() => {})
+  return probe
+}
+
+// The hooks
+
+async function cost($) {
+  return (await $.session.usage()).cost?.usd
+}
+
+// What is typed is only a placeholder: the host has the prompt. While it waits, we are parked.
+async function swapPrompt($, e, next) {
+  if (released) return next(e)
+  const aborted = new Promise(resolve => next.signal.addEventListener('abort', () => resolve(null)))
+  const text = await Promise.race([ask($, 'parked'), aborted])
+  if (text === null || next.signal.aborted) {
+    tell('unparked')
+    return { drop: 'claude-tmux withdrew its placeholder' }
+  }
+  tell('taken')
+  const outcome = await next({ ...e, text })
+  tell('submitted', { drop: outcome.drop })
+  return outcome
+}
+
+async function relaySettingsHook($, e, next) {
+  if (released) return next(e)
+  const name = next.event.slice('classic.'.length)
+  if (name === 'Stop' && halted) return {}
+  const asks = plan.asks.includes(name)
+  const { prompt, tool_calls, tool_response, last_assistant_message, ...brief } = e
+  if (plan.hears.includes(name) || name === 'PermissionRequest') {
+    tell('hook.start', { name, input: brief })
+  }
+  const result = await next(e)
+  if (asks) return ask($, 'hook', { name, input: e, result })
+  tell('hook', { name, input: brief, result })
+  return result
+}
+
+function failClosed($, e, next) {
+  if (next.event === 'classic.PermissionRequest') return { decision: { behavior: 'deny', message: GONE } }
+  return next.event === 'classic.PreToolUse' ? { deny: GONE } : next(e)
+}
+
+function noResponse({ turnId, index }) {
+  return { turnId, index, answer: '', toolUses: [], stopReason: 'end_turn', usage: null }
+}
+
+async function* relayRequest($, e, next) {
+  if (released) return yield* next(e)
+  const { index, model, agentId } = e
+  const step = { index, model, agentId, cost: await cost($) }
+  if (!(await ask($, 'step', step).catch(() => false))) {
+    halted ||= !agentId
+    return noResponse(e)
+  }
+  const response = next(e)
+  for await (const chunk of response) {
+    if (plan.chunks && !agentId && chunk.kind !== 'engine') {
+      tell('chunk', { ...chunk, id: undefined, call: chunk.id })
+    }
+    yield chunk
+  }
+  tell('step.end', { cost: await cost($) })
+  return await response.result
+}
+
+export function register(on) {
+  on('session.start', async ($, e, next) => {
+    const probe = await connect($)
+    const [greeting] = await Promise.all([
+      ask($, 'hello', { version: (await $.session.version()).version, cwd: e.cwd }),
+      $.command.register({ name: probe, description: 'Tells claude-tmux to begin', isHidden: true }),
+    ])
+    plan = greeting
+
+    // Anything but `{}` would reach the model.
+    on('command.run', { command: probe }, () => (tell('ready'), {}))
+
+    // The rest cost time, so they exist only when the run needs them.
+    if (plan.hiddenTools.length) {
+      on('tool.offer', { tool: plan.hiddenTools }, ($, e, next) =>
+        released ? next(e) : { isOffered: false })
+    }
+    if (plan.listsAgents) {
+      on('agent.offer', async ($, e, next) => {
+        const outcome = await next(e)
+        if (outcome.isOffered) tell('agent', { name: e.agent })
+        return outcome
+      })
+    }
+    if (plan.requests) on('turn.step', plan.requests, relayRequest)
+    const extra = [...plan.asks, ...plan.hears].filter(name => !ALWAYS_HEARD.includes(name))
+    if (extra.length) {
+      on('classic.*', ($, e, next) =>
+        extra.includes(next.event.slice('classic.'.length)) ? relaySettingsHook($, e, next) : next(e),
+      ).catch(failClosed)
+    }
+    if (plan.tool) {
+      on('tool.list', async ($, e, next) => {
+        const tools = await next(e)
+        return released ? tools : { value: [...tools.value, plan.tool] }
+      })
+      on('tool.run', { tool: plan.tool.name }, ($, { tool, tool_use_id, agentId, ...input }) =>
+        ask($, 'output', { input }))
+    }
+    return next(e)
+  })
+
+  on('prompt.submit', { origin: { kind: 'composer' } }, swapPrompt)
+    .catch(($, e, next) => (next.called ? next(e) : { drop: GONE }))
+
+  on('session.append', { door: DOORS }, ($, e, next) => {
+    if (e.origin.kind !== 'composer') tell('row', e) // the host knows its own prompt
+    return next(e)
+  })
+  on('session.state', ($, e, next) => (tell('state', e), next(e)))
+  on('mcp.connect', ($, e, next) => (tell('server', { name: e.server }), next(e)))
+
+  on('turn.start', ($, e, next) => {
+    halted &&= Boolean(e.agentId)
+    tell('turn.start', { turnId: e.turnId, agentId: e.agentId })
+    return next(e)
+  })
+  on('turn.complete', async ($, e, next) => {
+    const { reason, usage, agentId } = e
+    const answer = agentId && e.answer
+    tell('turn.end', { reason, usage, agentId, answer, cost: agentId ? undefined : await cost($) })
+    return next(e)
+  })
+  on('agent.spawn', async ($, e, next) => {
+    const outcome = await next(e)
+    if (outcome.agentId) tell('spawn', { ...e, agentId: outcome.agentId })
+    return outcome
+  })
+
+  on('tool.check', async ($, e, next) => {
+    if (e.tool === plan.tool?.name) return { decision: 'allow' }
+    const verdict = await next(e)
+    if (verdict.decision !== 'allow' && e.tool_use_id) {
+      doubted.add(e.tool_use_id)
+      tell('tool.check', { ...e, ...verdict })
+    }
+    return verdict
+  })
+  on('tool.judge', async ($, e, next) => {
+    const verdict = await next(e)
+    if (released || verdict.decision !== 'ask') return verdict
+    return ask($, 'tool.judge', { tool_use_id: e.tool_use_id, reason: verdict.reason })
+  }).catch(() => ({ decision: 'deny', reason: GONE }))
+  on('tool.run', ($, e, next) => {
+    if (doubted.delete(e.tool_use_id)) tell('tool.run', { tool_use_id: e.tool_use_id })
+    return next(e)
+  })
+  on('tool.call', async ($, e, next) => {
+    const outcome = await next(e)
+    doubted.delete(e.tool_use_id)
+    tell('tool.done', { tool_use_id: e.tool_use_id, result: outcome.result })
+    return outcome
+  })
+
+  on('classic.SessionStart', relaySettingsHook)
+  on('classic.UserPromptSubmit', relaySettingsHook)
+  on('classic.PermissionRequest', relaySettingsHook).catch(failClosed)
+  on('classic.Elicitation', relaySettingsHook)
+  on('classic.PostToolBatch', relaySettingsHook)
+  on('classic.Stop', relaySettingsHook)
+  on('classic.StopFailure', relaySettingsHook)
+}

@@ -1,0 +1,40 @@
+"""Claude Code's screen, as an error message shows it."""
+
+from __future__ import annotations
+
+import re
+
+from claude_tmux.errors import ClaudeTmuxError, InputError, ProcessError, StartupError
+from claude_tmux.terminal import Terminal
+
+_LINES = 20
+_ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|[\]P_][^\x07\x1b]*(?:\x07|\x1b\\)|[ -/]*[0-~])")
+_KEY = re.compile(r"(sk-ant-|ANTHROPIC_\w+[:=] *|Bearer )\S+")
+# How Claude Code refuses a command line. Print mode does so in the same words.
+_REFUSAL = re.compile(r"(?i)error:|no conversation found|invalid |--[a-z]")
+
+
+def plain(output: bytes) -> str:
+    """Output without its escape sequences. Spaces may be missing, since the cursor jumps."""
+    return _ESCAPES.sub("", output.decode(errors="replace")).replace("\r", "")
+
+
+def shown(terminal: Terminal) -> str:
+    """The last lines that hold any words, with no key among them."""
+    lines = [line for line in terminal.screen().splitlines() if any(map(str.isalnum, line))]
+    return _redact("".join(f"\n  | {line}" for line in lines[-_LINES:]) or " (nothing)")
+
+
+def exit_error(terminal: Terminal, code: int, started: bool) -> ClaudeTmuxError:
+    """Why Claude Code is gone."""
+    how = f"was killed by signal {-code}" if code < 0 else f"exited with code {code}"
+    if started:
+        return ProcessError(f"Claude Code {how} before the run was over")
+    words = plain(terminal.output()).strip()
+    if code == 1 and _REFUSAL.match(words):
+        return InputError(_redact(words))
+    return StartupError(f"Claude Code {how} as it started. It showed:{shown(terminal)}")
+
+
+def _redact(text: str) -> str:
+    return _KEY.sub(r"\1…", text)

@@ -1,0 +1,117 @@
+"""Reading a conversation's JSONL file. Its format is unstable, so we skip the unknown."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from claude_tmux.claude.history import tail
+from claude_tmux.codec import Json, decode
+
+
+class Record(msgspec.Struct, rename="camel", kw_only=True, tag_field="type", gc=False):
+    uuid: str = ""
+    timestamp: str = ""
+    is_sidechain: bool = False
+
+
+class Message(msgspec.Struct, gc=False):
+    content: str | list[Json] = ""
+    id: str = ""
+    model: str = ""
+    stop_reason: str | None = None
+    usage: msgspec.Raw = msgspec.Raw(b"{}")  # repeated on each block, and wanted once
+
+    @property
+    def blocks(self) -> list[Json]:
+        return (
+            [{"type": "text", "text": self.content}]
+            if isinstance(self.content, str)
+            else self.content
+        )
+
+
+class Assistant(Record, tag="assistant"):
+    message: Message
+    is_api_error_message: bool = False
+    api_error_status: int | None = None
+
+
+class User(Record, tag="user"):
+    message: Message
+    is_meta: bool = False
+    permission_mode: str | None = None
+    tool_use_result: Any = None
+    tool_denial_kind: str | None = None
+    origin: Json = {}
+    version: str | None = None
+
+
+class System(Record, tag="system"):
+    subtype: str = ""
+    content: str = ""
+    prevent_continuation: bool = False
+
+
+class Attachment(Record, tag="attachment"):
+    class Payload(msgspec.Struct, gc=False):
+        type: str = ""
+        prompt: Any = None  # of a queued command
+
+    attachment: Payload
+
+
+class QueueOperation(Record, tag="queue-operation"):
+    content: str = ""
+
+
+class CostState(Record, tag="cost-state"):
+    """Written as Claude Code exits."""
+
+    cost: float = msgspec.field(name="totalCostUSD")
+    api_ms: float = msgspec.field(name="totalAPIDuration")
+    model_usage: dict[str, Json] = {}
+
+
+_DECODER: msgspec.json.Decoder[Record] = msgspec.json.Decoder(
+    Assistant | User | System | Attachment | QueueOperation | CostState
+)
+
+
+def parse(line: bytes) -> Record | None:
+    try:
+        return decode(line, _DECODER)
+    except msgspec.DecodeError:
+        return None
+
+
+def last(path: str, marker: bytes) -> Record | None:
+    """The last record that holds `marker`, if it is near the end."""
+    try:
+        return parse(tail(path, marker) or b"")
+    except OSError:
+        return None
+
+
+class Follower:
+    """Reads the records that a file gains from `offset` on."""
+
+    def __init__(self, path: str, offset: int = 0) -> None:
+        self.path = path
+        self._offset = offset
+
+    def read(self) -> Iterator[Record]:
+        """Those since the last call. A half-written line is left for the next."""
+        if not os.path.exists(self.path):
+            return
+        with open(self.path, "rb") as file:
+            file.seek(self._offset)
+            for line in file:
+                if not line.endswith(b"\n"):
+                    return
+                self._offset += len(line)
+                if record := parse(line):
+                    yield record

@@ -1,0 +1,92 @@
+"""Gathering the prompt from the argument, stdin and `--input-file`, as print mode does."""
+
+from __future__ import annotations
+
+import _thread
+import os
+
+from claude_tmux.cli import stdio
+from claude_tmux.errors import InputError, UsageError
+from claude_tmux.flags import FLAGS
+from claude_tmux.options import Options
+
+LIMIT = 10 * 1024 * 1024
+_PATIENCE = 3  # seconds, for a stdin that stays open and silent
+_SILENT = (
+    "Warning: no stdin data received in 3s, proceeding without it. If piping from a slow "
+    "command, redirect stdin explicitly: < /dev/null to skip, or wait longer."
+)
+_SOURCES = "through stdin or as a prompt argument when using --print"
+
+
+def is_piped(options: Options) -> bool:
+    return options.streams_input or not ("--input-file" in options or os.isatty(0))
+
+
+def read(options: Options) -> str:
+    argument = os.fsencode(options.prompt or "").decode(errors="replace")
+    if "--input-file" in options:
+        body = _read_file(options.get("--input-file"))
+    else:
+        body = _read_stdin().decode(errors="replace") if is_piped(options) else ""
+    prompt = f"{argument}\n{body}" if argument and body else argument or body
+    if not prompt:
+        raise InputError(f"Error: Input must be provided either {_SOURCES}{_hint(options)}")
+    if prompt.isspace():
+        raise InputError(
+            f"Error: Input contained only whitespace. Provide a prompt with text {_SOURCES}"
+        )
+    return prompt
+
+
+def _hint(options: Options) -> str:
+    for name, values in options.flags.items():
+        if FLAGS[name].value.endswith("...") and len(values) > 1:
+            return (
+                f"\n{name} took {values[-1][:40]!r} as a value: put the prompt first, or after --"
+            )
+    return ""
+
+
+def _read_file(path: str) -> str:
+    try:
+        with open(path, "rb") as file:
+            data = file.read(LIMIT + 1)
+    except OSError as error:
+        raise UsageError(f"cannot read --input-file {path}: {error.strerror}") from None
+    if len(data) > LIMIT:
+        raise UsageError(f"--input-file {path} exceeds 10MB: name it in the prompt instead")
+    remedy = "save it as UTF-8, or as UTF-16 with a BOM"
+    try:
+        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise UsageError(f"--input-file {path} has a bad byte at {error.start}: {remedy}") from None
+    if "\0" in text:
+        raise UsageError(f"--input-file {path} holds NUL characters: {remedy}")
+    return text
+
+
+def _read_stdin() -> bytes:
+    # Windows cannot select on a pipe, so a thread does the one read that may never return.
+    pieces: list[bytes] = []
+    arrived = _thread.allocate_lock()
+    arrived.acquire()
+
+    def read_first() -> None:
+        pieces.append(stdio.read())
+        arrived.release()
+
+    _thread.start_new_thread(read_first, ())
+    if not arrived.acquire(timeout=_PATIENCE):
+        stdio.err(stdio.line(_SILENT, prefix=False))
+        return b""
+    size = len(pieces[0])
+    while pieces[-1] and size <= LIMIT:
+        pieces.append(stdio.read())
+        size += len(pieces[-1])
+    if size > LIMIT:
+        raise InputError(
+            "Error: piped stdin input exceeds 10MB. "
+            "Pass large content as a file path in your prompt instead."
+        )
+    return b"".join(pieces)

@@ -1,0 +1,59 @@
+"""Finding a run's processes. We end a process only by its id, and only once we know it is ours.
+
+Claude Code starts each tool in a session of its own, so once it is killed nothing ties them to
+it but a variable that they inherited.
+"""
+
+from __future__ import annotations
+
+import psutil
+
+from claude_tmux.runs import MARK
+from claude_tmux.runs.card import Card
+
+
+def descends_from(pid: int, ancestor: int) -> bool:
+    try:
+        return any(parent.pid == ancestor for parent in psutil.Process(pid).parents())
+    except psutil.Error:
+        return False
+
+
+def kill_leftovers(card: Card) -> None:
+    """Kill whatever a run's Claude Code left behind when it died."""
+    seen: set[psutil.Process] = set()
+    # Again, in case one of them forked while we looked.
+    while found := {p for p in psutil.process_iter() if _belongs(p, card)} - seen:
+        seen |= found
+        for process in found:
+            try:
+                process.kill()
+            except psutil.Error:
+                continue
+
+
+def terminate(pid: int, card: Card) -> psutil.Process | None:
+    """Ask a process to end, if it is this run's."""
+    try:
+        if pid and _belongs(process := psutil.Process(pid), card):
+            process.terminate()
+            return process
+    except psutil.Error:
+        pass
+    return None
+
+
+def stop(cards: list[Card], grace: float) -> None:
+    """End these runs' Claude Codes: gently, and by force after `grace` seconds."""
+    asked = {process: card for card in cards if (process := terminate(card.pid, card))}
+    for process in psutil.wait_procs(list(asked), grace)[1]:
+        kill_leftovers(asked[process])
+
+
+def _belongs(process: psutil.Process, card: Card) -> bool:
+    try:
+        # The system rounds start times, and works them out from a clock that may since have moved.
+        young = process.create_time() > card.started - 3600
+        return young and process.environ().get(MARK) == card.name
+    except (psutil.Error, OSError):
+        return False

@@ -1,0 +1,59 @@
+"""Asking others while Claude Code waits: a permission prompt tool, or the caller's hooks."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Awaitable, Callable
+
+import msgspec
+
+from claude_tmux.claude.relay import CallError, Relay
+from claude_tmux.codec import Json, decode
+from claude_tmux.errors import ControlError, InputError
+from claude_tmux.rules import hooks
+from claude_tmux.rules.events import Consult, Decided, Hook
+
+Request = Callable[[Json], Awaitable[Json]]  # a control request to the caller
+
+_HOOK_TIMEOUT = 60  # seconds, unless the matcher has its own
+
+
+async def permission(consult: Consult, tool: str, relay: Relay, request: Request) -> Decided:
+    reply: object
+    try:
+        if tool == "stdio":
+            reply = await request({"subtype": "can_use_tool", **consult.request})
+        else:
+            reply = await _call_tool(tool, consult.request, relay)
+    except (ControlError, CallError, msgspec.DecodeError) as error:
+        return Decided(error=str(error), id=consult.id)
+    return Decided(reply, id=consult.id)
+
+
+async def _call_tool(tool: str, arguments: Json, relay: Relay) -> object:
+    if tool not in await relay.call("tool.list"):
+        raise InputError(f"Error: MCP tool {tool} (passed via --permission-prompt-tool) not found.")
+    server, _, name = tool.removeprefix("mcp__").partition("__")
+    content = (await relay.call("mcp.call", server, name, arguments))["content"]
+    return decode("".join(block.get("text", "") for block in content))
+
+
+async def callbacks(hook: Hook, matchers: list[Json], session: Json, request: Request) -> Hook:
+    """The hook's event, with what the caller's callbacks made of it added to its result."""
+    hook_input = hooks.callback_input(hook, session)
+    fields = {"input": hook_input, "tool_use_id": hook_input.get("tool_use_id")}
+
+    async def call(matcher: Json, callback: str) -> Json:
+        asked = request({"subtype": "hook_callback", "callback_id": callback, **fields})
+        try:
+            return await asyncio.wait_for(asked, matcher.get("timeout") or _HOOK_TIMEOUT)
+        except (ControlError, asyncio.TimeoutError) as error:
+            blocks = matcher.get("onFailure") == "block"
+            reason = f"A {hook.name} hook failed: {str(error) or 'it timed out'}"
+            return {"decision": "block", "reason": reason} if blocks else {}
+
+    calls = [call(m, callback) for m in matchers for callback in m.get("hookCallbackIds", [])]
+    result = hook.result
+    for output in await asyncio.gather(*calls):
+        result = hooks.merge(hook.name, result, output)
+    return msgspec.structs.replace(hook, result=result)

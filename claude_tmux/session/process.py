@@ -1,0 +1,201 @@
+"""One Claude Code process, from its start-up to its exit."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING
+
+from claude_tmux.claude import dialogs, fallback, screen
+from claude_tmux.claude.launch import Launch
+from claude_tmux.claude.link import Link, OnEvent, OnFault, Prompt
+from claude_tmux.claude.relay import RelayLost
+from claude_tmux.claude.relay_link import RelayLink
+from claude_tmux.codec import Json
+from claude_tmux.errors import ProcessError, StartupError
+from claude_tmux.rules.events import Event
+from claude_tmux.runs import GRACE
+from claude_tmux.runs.card import Card, post
+from claude_tmux.waiting import Background, Changes, first
+
+if TYPE_CHECKING:
+    from claude_tmux.claude.bridge_host import BridgeHost
+    from claude_tmux.terminal.tmux import TmuxTerminal
+
+# Claude Code's exit codes when it has ended its own tools: on request, on SIGHUP and on SIGTERM.
+_GENTLE = (0, 129, 143)
+
+
+class NoRelay(Exception):
+    """Claude Code started, but without our plugin."""
+
+
+class Process:
+    def __init__(
+        self,
+        launch: Launch,
+        on_event: OnEvent,
+        on_fault: OnFault,
+        request: Callable[[Json], Awaitable[Json]],
+    ) -> None:
+        self.launch = launch
+        self._on_event = on_event
+        self._on_fault = on_fault
+        self._stopping = False
+        self._asking = False
+        self._changes = Changes()
+        self._tasks = Background(self._fault)
+        self.card = Card(launch.folder.name, "starting", launch.started, launch.options.cwd, "")
+        self.link: Link
+        self.bridges: BridgeHost | None = None
+        if launch.why_no_relay:
+            from claude_tmux.claude.transcript_link import TranscriptLink
+
+            self.link = TranscriptLink(launch, self._event, self._fault)
+        else:
+            self.link = RelayLink(launch, self._event, self._fault)
+            self._spawned()
+        if launch.bridge:
+            from claude_tmux.claude import bridge_host
+
+            self.bridges = bridge_host.BridgeHost(launch.bridge, request, self._fault)
+
+    @property
+    def tmux(self) -> TmuxTerminal | None:
+        """The terminal, if a person can look in."""
+        terminal = self.launch.terminal
+        return terminal if hasattr(terminal, "attach_command") else None  # type: ignore[return-value]
+
+    def screen(self) -> str:
+        return screen.shown(self.launch.terminal) if self.launch.terminal else " (nothing)"
+
+    def post(self, **changes: object) -> None:
+        """Bring our entry in `--list` up to date."""
+        for name, value in changes.items():
+            setattr(self.card, name, value)
+        post(self.card, self.launch.folder)
+
+    async def boot(self, plan: Json, consent: dialogs.Consent, deadline: float) -> None:
+        """Wait until the relay can take a prompt."""
+        link = self.link
+        if isinstance(link, RelayLink):
+            await self._get_through(link.greet(plan), consent, deadline)
+            await link.wait_for_servers()
+
+    def prepare(self, prompt: Prompt) -> None:
+        """With no relay, only the prompt can start Claude Code."""
+        if why := self.launch.why_no_relay:
+            fallback.check_prompt(prompt.text, why)
+            self.launch.start_with(prompt.text)
+            self._spawned()
+
+    async def deliver(self, prompt: Prompt, consent: dialogs.Consent, deadline: float) -> None:
+        await self.link.deliver(prompt)
+        if not self.link.started:
+            await self._get_through(
+                self._changes.until(lambda: self.link.started), consent, deadline
+            )
+
+    async def stop(self) -> None:
+        """End Claude Code, gently if it will, and all that it started."""
+        self._stopping = True
+        code: int | None = None
+        try:
+            if terminal := self.launch.terminal:
+                self._terminate()
+                code = await asyncio.wait_for(terminal.wait(), GRACE)
+        except asyncio.TimeoutError:
+            pass
+        finally:
+            try:
+                await self._disconnect()
+            finally:
+                self.launch.close()
+                if self.card.pid and (code is None or (self.link.started and code not in _GENTLE)):
+                    from claude_tmux.runs.processes import kill_leftovers
+
+                    kill_leftovers(self.card)
+
+    async def release(self) -> None:
+        """Leave Claude Code running in tmux, with our guards off."""
+        assert isinstance(self.link, RelayLink) and self.tmux
+        await self.link.release()
+        self._stopping = True
+        self.post(state="kept")
+        self.tmux.release()
+        await self._disconnect()
+        self.launch.close()
+
+    def _spawned(self) -> None:
+        assert self.launch.terminal
+        pid, session_id = self.launch.terminal.pid, self.launch.session_id
+        self.post(pid=pid, session_id=session_id, watchable=bool(self.tmux))
+        self._tasks.start(self._report_exit())
+
+    def _terminate(self) -> None:
+        assert self.launch.terminal
+        peer = self.link.relay.peer if isinstance(self.link, RelayLink) else None
+        if peer in (None, self.card.pid):
+            self.launch.terminal.terminate()
+        else:  # a script runs Claude Code, and would not pass the signal on
+            from claude_tmux.runs.processes import terminate
+
+            terminate(peer, self.card)
+
+    async def _disconnect(self) -> None:
+        await self._tasks.cancel()
+        await self.link.close()
+        if self.bridges:
+            await self.bridges.close()
+
+    def _event(self, event: Event) -> None:
+        if not self._stopping:
+            self._on_event(event)
+            self._changes.notify()
+
+    def _fault(self, error: BaseException) -> None:
+        if self._stopping:
+            return
+        if isinstance(error, RelayLost):  # the exit, if it comes, says more
+            asyncio.get_running_loop().call_later(GRACE, self._fault, ProcessError(str(error)))
+        else:
+            self._on_fault(error)
+
+    async def _report_exit(self) -> None:
+        terminal = self.launch.terminal
+        assert terminal
+        raise screen.exit_error(terminal, await terminal.wait(), self.link.started)
+
+    async def _get_through(
+        self, start_up: Awaitable[None], consent: dialogs.Consent, deadline: float
+    ) -> None:
+        """Wait for the start-up, answering its dialogs."""
+        terminal, cwd = self.launch.terminal, self.launch.options.cwd
+        assert terminal
+
+        async def ask(question: str) -> None:
+            self._asking = True
+            await consent(question)
+            self._asking = False
+            self._changes.notify()
+
+        async def give_up() -> None:
+            while True:
+                await asyncio.sleep(deadline)
+                if not self._asking:
+                    break
+                await self._changes.until(lambda: not self._asking)
+            raise StartupError(
+                f"Claude Code did not start in {deadline:g} s (see --startup-timeout). "
+                f"It shows:{self.screen()}"
+            )
+
+        await first(start_up, dialogs.answer_dialogs(terminal, cwd, ask, self._look), give_up())
+
+    def _look(self, output: str) -> None:
+        """See whether Claude Code has said that it does not know the relay's command."""
+        link, squeezed = self.link, output.replace(" ", "")
+        if isinstance(link, RelayLink) and f"command:/{self.launch.probe}" in squeezed:
+            if link.hello is None:
+                raise NoRelay
+            link.probe_failed()
