@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 _PTY_BACKLOG = 256 * 1024  # more than any kernel holds for a pty
+_FOCUS_IN, _FOCUS_OUT = b"\x1b[I", b"\x1b[O"
 _GRACE = 5  # seconds for a program to end after a hang-up, and for tmux to drop the pane
 
 
@@ -122,7 +123,7 @@ class Keeper:
         if pty in readable:
             self._absorb()
         if tty in readable:
-            pty.write(tty.read())
+            self._pass_on(tty.read())
         if self._pane and self._pane in readable and not self._pane.serve(self):
             self._hang_up()
         if self._host and self._host in readable and not self._host.serve(self):
@@ -145,6 +146,11 @@ class Keeper:
             if not self._changed.unsent:  # a pipe that is full is readable already
                 self._changed.write(b".")
         return len(data)
+
+    def _pass_on(self, keys: bytes) -> None:
+        if not self._released:  # tmux reports a watcher's coming and going past every guard
+            keys = keys.replace(_FOCUS_IN, b"").replace(_FOCUS_OUT, b"")
+        self._pty.write(keys)
 
     def _lose_host(self) -> None:
         self._host = None
