@@ -8,9 +8,9 @@ if TYPE_CHECKING:
 
 # Control strings (OSC, DCS, SOS, PM, APC) never move the cursor, and pyte prints some of them.
 _STRING = r"\x1b[\]PX^_][^\x07\x1b]*(?:\x07|\x1b\\)?"
-_CONTROL_SEQUENCE = r"\x1b\[[0-?]*[ -/]*[@-~]?"
+_SEQUENCE = r"\x1b\[[0-?]*[ -/]*[@-~]?|\x1b[ -/]*[0-~]?"
 # The ones that place or erase text. pyte mistakes private ones, such as kitty's, for others.
-_LAYOUT = r"\x1b\[(?:[0-9]*[@A-GJ-MPSTXade]|[0-9]*(?:;[0-9]*)?[Hfr]|\?7[hl])"
+_LAYOUT = r"\x1b\[(?:[0-9]*[@A-GJ-MPSTXade]|[0-9]*(?:;[0-9]*)?[Hfr]|\?7[hl])|\x1b[78DEMc]"
 # pyte has one screen, so a switch to the other is best shown as a blank one.
 _SWITCH_SCREEN = r"\x1b\[\?(?:47|1047|1049)[hl]"
 _CLEAR = "\x1b[2J\x1b[H"
@@ -27,7 +27,7 @@ def render(data: bytes, size: tuple[int, int]) -> str:
 
     text = data.decode(errors="replace")
     text = re.sub(_SWITCH_SCREEN, _CLEAR, text)
-    text = re.sub(f"({_LAYOUT})|{_STRING}|{_CONTROL_SEQUENCE}|{_INVISIBLE}", r"\1", text)
+    text = re.sub(f"({_LAYOUT})|{_STRING}|{_SEQUENCE}|{_INVISIBLE}", r"\1", text)
 
     screen = pyte.Screen(*size)
     stream = pyte.Stream(screen)

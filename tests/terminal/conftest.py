@@ -3,17 +3,23 @@
 from __future__ import annotations
 
 import asyncio
+import ctypes
 import os
+import select
 import sys
 import tempfile
 import textwrap
 from collections.abc import Iterator
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
+import psutil
 import pytest
 
 from claude_tmux.terminal import Program, Terminal, Watch, spawn
+
+SYS_PIDFD_OPEN = 434
 
 # Every hosted program starts with this.
 PRELUDE = """
@@ -106,19 +112,21 @@ class Stage:
 
     @staticmethod
     def outlive(pid: int) -> None:
-        """Wait for the end of a process that is not our child, and that nobody may ever reap."""
-        import psutil
-
-        try:
-            process = psutil.Process(pid)
-            while process.status() != psutil.STATUS_ZOMBIE:
-                try:
-                    process.wait(0.05)
-                except psutil.TimeoutExpired:
-                    continue
-                return
-        except psutil.NoSuchProcess:
-            return
+        """Wait for the end of any process, without reaping it as psutil would."""
+        with suppress(ProcessLookupError, psutil.NoSuchProcess):
+            if sys.platform == "win32":
+                psutil.Process(pid).wait()
+            elif sys.platform == "linux":
+                # Not `os.pidfd_open`, which conda's builds of Python lack.
+                process = ctypes.CDLL(None, use_errno=True).syscall(SYS_PIDFD_OPEN, pid, 0)
+                if process < 0:
+                    raise OSError(ctypes.get_errno(), "pidfd_open")
+                select.select([process], [], [])
+                os.close(process)
+            else:
+                ends = select.kevent(pid, select.KQ_FILTER_PROC, fflags=select.KQ_NOTE_EXIT)
+                with closing(select.kqueue()) as queue:
+                    queue.control([ends], 1)
 
 
 @pytest.fixture

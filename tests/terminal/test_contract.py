@@ -350,8 +350,7 @@ def test_nothing_is_left_in_the_host(stage: Stage) -> None:
 @posix_only
 def test_the_hosts_other_children_are_left_to_it(stage: Stage) -> None:
     other = subprocess.Popen(["/bin/sh", "-c", "exit 6"])
-    while psutil.Process(other.pid).status() != psutil.STATUS_ZOMBIE:
-        os.sched_yield()
+    stage.outlive(other.pid)
     terminal = stage.start("pass")
     stage.wait(terminal)
     terminal.close()

@@ -62,8 +62,12 @@ class TmuxTerminal(PosixTerminal):
             self._ended_fd = self._pipe_from_keeper("report_end")
             if (log_fd := open_raw_log(program)) >= 0:
                 self._keeper.tell("log", give=[log_fd])
-            self._pid = self._keeper.ask("spawn", argv, env, cwd, stdin, program.size)
-            self._keeper.ask("show", [*map(os.fsencode, new_session)], os.fsencode(pane_socket))
+            self._pid = self._keeper.ask(
+                "start",
+                (argv, env, cwd, stdin, program.size),
+                [os.fsencode(word) for word in new_session],
+                os.fsencode(pane_socket),
+            )
         except BaseException as error:
             self._free()
             if isinstance(error, Refusal):

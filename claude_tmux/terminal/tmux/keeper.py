@@ -60,17 +60,16 @@ class Keeper:
     def log(self, file: int) -> None:
         self._log = End(file)
 
-    def spawn(self, *program: Any) -> int:
+    def start(self, program: tuple[Any, ...], new_session: list[bytes], path: bytes) -> int:
+        """One message for both, so that no output is read before there is a pane to show it."""
         self._pid, master = start_program(*program)
         # Two copies, so that a program which closes its tty and goes on is not hung up on.
         self._master, self._pty = End(master), End(os.dup(master))
         os.chdir("/")  # neither we nor the server may keep the caller's disk busy
-        return self._pid
-
-    def show(self, new_session: list[bytes], path: bytes) -> None:
         self._pane = start_session(new_session, path)
         if not self._pane.serve(self):
             raise Refusal("tmux", "its pane closed at once")
+        return self._pid
 
     def type(self, keys: bytes) -> None:
         self._pty.write(keys)
