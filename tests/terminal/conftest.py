@@ -28,21 +28,19 @@ import os, signal, sys, time
 def say(*words):
     os.write(1, (" ".join(map(str, words)) + "\\r\\n").encode())
 
-def raw():
-    if sys.platform == "win32":
-        import ctypes, msvcrt
-        virtual_terminal_input = 0x200
-        handle = ctypes.c_void_p(msvcrt.get_osfhandle(0))
-        ctypes.windll.kernel32.SetConsoleMode(handle, virtual_terminal_input)
-        msvcrt.setmode(0, os.O_BINARY)
-    else:
-        import tty
-        tty.setraw(0)
+if sys.platform == "win32":  # where keys are events, which need no raw mode
+    import msvcrt
+    raw = lambda: None
+    read = lambda: msvcrt.getwch().encode("latin-1")
+else:
+    import tty
+    raw = lambda: tty.setraw(0)
+    read = lambda: os.read(0, 1)
 
 def read_until(end):
     data = b""
     while not data.endswith(end):
-        data += os.read(0, 1) or sys.exit("the keyboard has gone")
+        data += read() or sys.exit("the keyboard has gone")
     return data
 
 def linger():

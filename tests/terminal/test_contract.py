@@ -171,9 +171,10 @@ def test_keys(stage: Stage) -> None:
     stage.see(terminal, "up")
     for key in ("up", "down", "enter"):
         terminal.press(key)
-    stage.see(terminal, repr(b"\x1b[A\x1b[B\r"))
+    stage.see(terminal, repr(b"\xe0H\xe0P\r" if WINDOWS else b"\x1b[A\x1b[B\r"))
 
 
+@pytest.mark.skipif(WINDOWS, reason="under Wine, a lone ESC never reaches the program")
 def test_escape(stage: Stage) -> None:
     terminal = stage.start("raw(); say('up'); read_until(b'\\x1b'); sys.exit(5)")
     stage.see(terminal, "up")
@@ -227,7 +228,7 @@ def test_changed_waits_for_output_or_the_end(stage: Stage) -> None:
         for _ in range(10):
             await asyncio.sleep(0)
         assert WINDOWS or not waiting.done()  # ConPTY has things of its own to say
-        terminal.terminate()
+        os.kill(terminal.pid, signal.SIGTERM)
         await waiting
         await terminal.wait()
         await terminal.changed()  # after the end, it never waits
