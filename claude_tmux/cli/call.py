@@ -85,7 +85,7 @@ class Printer(Caller):
 
     def trace(self, text: str) -> None:
         if "--trace" in self._options:
-            self.notice(f"{(time.time() - self._console.began) * 1000:6.0f} ms  {text}")
+            self._err(stdio.trace_line(text, self._console.began))
 
     async def confirm(self, question: str) -> bool | None:
         if not self._console.has_person:
@@ -121,6 +121,9 @@ class Printer(Caller):
         result = self._format.result or {}
         if self._options.format == "text" and result.get("subtype") == "error_during_execution":
             self.notice(result["errors"][0])
+        if result.get("subtype") == "success":  # warnings, which print mode shows in every format
+            for warning in result.get("errors", []):
+                self._err(stdio.line(warning, prefix=False))
         return 1 if result.get("is_error") else 0
 
     def _out(self, data: bytes) -> None:

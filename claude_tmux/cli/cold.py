@@ -12,11 +12,9 @@ from collections.abc import Callable
 from claude_tmux.claude.launch import Launch
 from claude_tmux.cli import prompt, stdio
 from claude_tmux.cli.call import Console, run_call
-from claude_tmux.errors import ClaudeTmuxError, SignalError
+from claude_tmux.errors import ClaudeTmuxError
 from claude_tmux.session import Session
 from claude_tmux.waiting import in_thread
-
-_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
 
 
 def finish(launch: Launch, text: str | None) -> int:
@@ -34,14 +32,11 @@ async def _host(launch: Launch, console: OwnConsole) -> int:
             loop.call_soon_threadsafe(session.fail, error)
 
     console.on_broken = stop
-    for name in _SIGNALS:
-        number = getattr(signal, name, None)
-        if number and signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
-            error = SignalError(f"stopped by {name}", number)
-            if sys.platform == "win32":
-                signal.signal(number, lambda *_, error=error: stop(error))
-            else:
-                loop.add_signal_handler(number, stop, error)
+    for number, error in stdio.stop_signals().items():
+        if sys.platform == "win32":
+            signal.signal(number, lambda *_, error=error: stop(error))
+        else:
+            loop.add_signal_handler(number, stop, error)
     return await run_call(session, launch.options, console, session.close)
 
 

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
+import time
 
 from claude_tmux import __version__
-from claude_tmux.cli import stdio
+from claude_tmux.cli import prompt, stdio
 from claude_tmux.errors import ClaudeTmuxError, UsageError
 from claude_tmux.options import Options, parse
 
@@ -41,15 +42,37 @@ def _dispatch(options: Options) -> int:
         from claude_tmux.cli.demo import demo
 
         return demo(options, run_cold)
-    return run_cold(options)
+    return run_warm(options) if "--warm" in options else run_cold(options)
+
+
+def run_warm(options: Options) -> int:
+    began = time.time()
+    from claude_tmux.warm import Miss
+    from claude_tmux.warm.client import Client
+    from claude_tmux.warm.rendezvous import reach
+
+    text = _prompt_at_hand(options)
+    try:
+        connection = reach(options)
+    except Miss as miss:
+        if "--trace" in options:
+            stdio.err(stdio.trace_line(f"miss: {miss}", began))
+        return _run_here(options, text)
+    return Client(connection, options).call(text, began)
 
 
 def run_cold(options: Options) -> int:
-    from claude_tmux.claude.launch import Launch
-    from claude_tmux.cli import prompt
+    return _run_here(options, _prompt_at_hand(options))
 
-    # What is at hand is checked first. A pipe may be slow, so it is read while Claude Code boots.
-    text = None if prompt.is_piped(options) else prompt.read(options)
+
+def _prompt_at_hand(options: Options) -> str | None:
+    """What is at hand is checked first. A pipe may be slow, so it is read as Claude Code boots."""
+    return None if prompt.is_piped(options) else prompt.read(options)
+
+
+def _run_here(options: Options, text: str | None) -> int:
+    from claude_tmux.claude.launch import Launch
+
     launch = Launch(options)
     try:
         from claude_tmux.cli.cold import finish

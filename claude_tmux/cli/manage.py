@@ -20,9 +20,12 @@ def manage(options: Options) -> int:
         return _attach(cards, options.get("--attach"))
     if "--stop" in options:
         from claude_tmux.runs.processes import stop
+        from claude_tmux.warm.rendezvous import end
 
         name = options.get("--stop")
-        stop(cards if name == "all" else [_named(cards, name)], GRACE)
+        named = None if name == "all" else [_named(cards, name)]
+        end(options.env, name)  # a daemon knows best how to end what is waiting in it
+        stop(named or live(options.env), GRACE)
     elif options.format == "text":
         stdio.out(_table(cards).encode())
     else:
@@ -39,7 +42,8 @@ def _attach(cards: list[Card], name: str) -> int:
     from claude_tmux.terminal.tmux import attach
 
     # A spare is newer than the run that it follows, but there is nothing to see in it.
-    return attach(name or max(watchable, key=lambda c: (c.state != "spare", c.started)).name)
+    newest = max(watchable, key=lambda card: (card.state not in ("warming", "spare"), card.started))
+    return attach(name or newest.name)
 
 
 def _named(cards: list[Card], name: str) -> Card:

@@ -2,12 +2,25 @@
 
 from __future__ import annotations
 
+import _signal  # type: ignore[import-not-found]  # `signal` imports `enum`, which is slow
 import os
 import sys
+import time
 
 from claude_tmux.errors import ClaudeTmuxError, InputError, SignalError, UsageError
 
 _SIGPIPE = 13
+_STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
+
+
+def stop_signals() -> dict[int, SignalError]:
+    """The signals that end a run, but for those that our parent ignores for us, as nohup does."""
+    numbers = {name: getattr(_signal, name) for name in _STOP_SIGNALS if hasattr(_signal, name)}
+    return {
+        number: SignalError(f"stopped by {name}", number)
+        for name, number in numbers.items()
+        if _signal.getsignal(number) != _signal.SIG_IGN
+    }
 
 
 def explain(error: ClaudeTmuxError) -> bytes:
@@ -17,6 +30,10 @@ def explain(error: ClaudeTmuxError) -> bytes:
 
 def line(text: str, prefix: bool = True) -> bytes:
     return f"{'claude-tmux: ' if prefix else ''}{text}\n".encode(errors="replace")
+
+
+def trace_line(text: str, began: float) -> bytes:
+    return line(f"{(time.time() - began) * 1000:6.0f} ms  {text}")
 
 
 def out(data: bytes) -> None:

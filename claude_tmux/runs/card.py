@@ -12,7 +12,7 @@ from claude_tmux.runs.folder import RunFolder, root, sweep
 
 class Card(msgspec.Struct):
     name: str
-    state: str  # starting, running, waiting, idle, spare or kept
+    state: str  # starting, running, waiting, idle or kept; in the daemon, warming, spare or live
     started: float
     folder: str
     session_id: str

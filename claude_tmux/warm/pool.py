@@ -1,0 +1,150 @@
+"""Which Claude Code serves a call, and what becomes of it afterwards."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import os
+from collections.abc import AsyncIterator, Callable
+
+from claude_tmux.caller import Caller
+from claude_tmux.claude.launch import Launch
+from claude_tmux.options import Options
+from claude_tmux.session import Session
+from claude_tmux.waiting import Background, first
+from claude_tmux.warm import Miss
+from claude_tmux.warm.conversations import Conversations
+from claude_tmux.warm.shape import Shape, shape_of
+from claude_tmux.warm.snapshot import Snapshot
+from claude_tmux.warm.spares import Spares
+from claude_tmux.warm.standby import Chores, Standby
+
+Trace = Callable[[str], None]
+
+# Seconds. By then a turn is waiting for the model, and the next spare can have the processor.
+_LULL = 0.2
+
+
+class Pool:
+    """`head_start` was launched for the call that started the daemon, which is due any moment."""
+
+    def __init__(
+        self, head_start: Launch | None, on_fault: Callable[[BaseException], None]
+    ) -> None:
+        self._head_start = head_start
+        self._standbys = Chores(on_fault)
+        self._restocking = Background(on_fault)
+        self._spares = Spares(self._standbys)
+        self._conversations = Conversations(self._standbys)
+        self._shelves = self._spares.shelf, self._conversations.shelf
+
+    @contextlib.asynccontextmanager
+    async def lend(self, options: Options, trace: Trace) -> AsyncIterator[Session]:
+        """A session for one call. No other call gets its conversation meanwhile."""
+        shape, conversations = shape_of(options), self._conversations
+        head_start = self._take_head_start(options)
+        resumed = head_start.resumed if head_start else conversations.resumed_id(options)
+        if resumed:  # by the time that its turn comes, another may be the newest
+            options = options.changed({"--continue": None, "--resume": [resumed]})
+        named = options.get("--session-id") or ("" if "--fork-session" in options else resumed)
+        if resumed and resumed != named:
+            async with conversations.turn(resumed):
+                await conversations.end(resumed)  # so that a fork reads all of it
+        async with contextlib.AsyncExitStack() as turns:
+            if named:
+                await turns.enter_async_context(conversations.turn(named))
+            snapshot: Snapshot | None = None
+            try:
+                standby = await self._find(options, shape, resumed)
+                trace(f"hit: {standby.state}")
+                session, snapshot = standby.session, standby.snapshot
+            except Miss as miss:
+                trace(f"miss: {miss}")
+                session = Session(head_start or Launch(options))
+            except BaseException:
+                if head_start:
+                    head_start.close()
+                raise
+            if not named:
+                await turns.enter_async_context(conversations.turn(session.session_id))
+            over = asyncio.Event()
+            self._restocking.start(self._restock(options, session, over, is_new=not resumed))
+            try:
+                with contextlib.suppress(Miss):
+                    snapshot = snapshot or Snapshot(options, session.process.launch.started)
+                yield session
+            finally:
+                if snapshot and _can_stay(session, shape):
+                    session.serve(session.options, Caller())
+                    conversations.keep(session, snapshot)
+                else:
+                    await session.close()
+                over.set()
+
+    async def end(self, name: str) -> None:
+        """End the waiting run of this name, or "all"."""
+        for shelf in self._shelves:
+            for standby in shelf.waiting:
+                if name in ("all", standby.session.process.card.name):
+                    shelf.take(standby).end()
+        await asyncio.gather(*map(asyncio.shield, self._standbys.endings))
+
+    async def close(self) -> None:
+        self._take_head_start(None)
+        await self._restocking.cancel()
+        await self.end("all")
+
+    def _take_head_start(self, options: Options | None) -> Launch | None:
+        """It is good only for the very first call: a later one could find it behind."""
+        launch, self._head_start = self._head_start, None
+        if launch and not (options and vars(options) == vars(launch.options)):
+            launch.close()
+            return None
+        return launch
+
+    async def _find(self, options: Options, shape: Shape, resumed: str | None) -> Standby:
+        if chosen := options.get("--session-id"):
+            await self._conversations.end(chosen)
+        if not resumed:
+            return await self._spares.take(options, shape)
+        if chosen or "--fork-session" in options:
+            raise Miss("a fork needs a new Claude Code")
+        return await self._conversations.take(resumed, shape)
+
+    async def _restock(
+        self, options: Options, session: Session, over: asyncio.Event, is_new: bool
+    ) -> None:
+        """Have a spare ready for the next call, without slowing this one."""
+
+        async def lull() -> None:
+            # Streaming input must open the session itself, and may yet change its options.
+            if options.streams_input:
+                await over.wait()
+                return
+            with contextlib.suppress(Exception):  # the call reports it
+                await session.guard(session.open())
+            await asyncio.sleep(_LULL)
+
+        if is_new:
+            await first(over.wait(), lull())
+            if session.process.link.started and _could_wait(session, shape_of(options)):
+                await self._spares.add(options)
+        await over.wait()
+        await self._spares.renew(options.cwd)
+
+
+def _could_wait(session: Session, shape: Shape) -> bool:
+    """Whether a Claude Code like this one can sit parked, needing no caller and doing nothing."""
+    launch = session.process.launch
+    # Interactive Claude Code runs a folder's scheduled prompts whenever it is idle.
+    is_scheduled = os.path.exists(launch.options.path(".claude/scheduled_tasks.json"))
+    needs_caller = launch.why_no_relay or launch.bridge
+    return not (is_scheduled or needs_caller) and shape_of(session.options) == shape
+
+
+def _can_stay(session: Session, shape: Shape) -> bool:
+    rules = session.rules
+    ended_well = session.prompted and rules.settled and not (session.failure or rules.halted)
+    is_saved = "--no-session-persistence" not in session.options
+    can_resume = is_saved and "transcript_path" in rules.session
+    return ended_well and can_resume and not rules.has_crons and _could_wait(session, shape)

@@ -1,0 +1,137 @@
+"""A Claude Code between calls, and the shelf that it waits on."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import Any
+
+from claude_tmux.claude.relay import CallError
+from claude_tmux.errors import ClaudeTmuxError
+from claude_tmux.options import Options
+from claude_tmux.session import Session
+from claude_tmux.waiting import Background
+from claude_tmux.warm import Miss
+from claude_tmux.warm.shape import shape_of
+from claude_tmux.warm.snapshot import Snapshot
+
+_ANSWERS_WITHIN = 2  # seconds
+
+
+def idle_limit(options: Options) -> float:
+    return float(options.get("--warm-idle", "600"))
+
+
+class Chores(Background):
+    """What standbys do in the background. Their endings must be seen through."""
+
+    def __init__(self, on_fault: Callable[[BaseException], None]) -> None:
+        super().__init__(on_fault)
+        self.endings: set[asyncio.Task[None]] = set()
+
+    def start_ending(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        ending = self.start(work)
+        self.endings.add(ending)
+        ending.add_done_callback(self.endings.discard)
+        return ending
+
+
+class Standby:
+    """A session that parks itself. `state` is what `--list` shows once it has."""
+
+    state: str
+
+    def __init__(self, session: Session, snapshot: Snapshot, tasks: Chores) -> None:
+        self.session = session
+        self.snapshot = snapshot
+        self.options = session.options
+        self.shape = shape_of(session.options)
+        self._ending: asyncio.Task[None] | None = None
+        self._tasks = tasks
+        self._parking = tasks.start(self._park())
+
+    async def wake(self) -> None:
+        """Wait until it can take a prompt as a new process would, or end it and raise `Miss`."""
+        steps = [asyncio.ensure_future(step) for step in (self._answers(), self.check())]
+        try:
+            await self._guarded(asyncio.gather(*steps))
+        except BaseException:
+            for step in steps:
+                step.cancel()
+            self.end()
+            raise
+
+    async def check(self) -> None:
+        """Raise `Miss` if it is out of date."""
+        self.snapshot.check()
+
+    def end(self) -> asyncio.Task[None]:
+        self._parking.cancel()
+        self._ending = self._ending or self._tasks.start_ending(self._close())
+        return self._ending
+
+    async def _close(self) -> None:
+        await self.session.close()
+
+    async def _parked(self) -> None:
+        self.session.process.post(state=self.state)
+
+    async def _park(self) -> None:
+        try:
+            await self._guarded(self.session.park())
+            if self.session.process.launch.why_no_relay:
+                raise Miss("our plugin did not load")
+            await self._parked()
+        except Miss as miss:
+            self.session.fail(miss)
+
+    async def _answers(self) -> None:
+        """One that was killed a moment ago must show it now, while the prompt is still ours."""
+        await asyncio.shield(self._parking)
+        if self.session.failure:
+            raise Miss(str(self.session.failure))
+        link = self.session.relay_link
+        try:
+            asked = asyncio.gather(link.relay.call("session.model"), link.servers.refresh())
+            await asyncio.wait_for(asked, _ANSWERS_WITHIN)
+        except (asyncio.TimeoutError, CallError):
+            raise Miss("the waiting Claude Code does not answer") from None
+        if not (link.parked and self.session.rules.settled):
+            raise Miss("somebody has used the waiting Claude Code")
+        for server in link.servers.statuses():
+            if server["status"] == "failed":
+                raise Miss(f"the MCP server {server['name']} has failed, and might start now")
+
+    async def _guarded(self, work: Awaitable[object]) -> None:
+        try:
+            await self.session.guard(work)
+        except ClaudeTmuxError as error:
+            raise Miss(str(error).partition("\n")[0]) from None
+
+
+class Shelf:
+    """Standbys, oldest first. Each ends when it fails, has waited too long or is crowded out."""
+
+    def __init__(self, tasks: Chores) -> None:
+        self._tasks = tasks
+        self._timers: dict[Standby, asyncio.Task[None]] = {}
+
+    @property
+    def waiting(self) -> list[Standby]:
+        return list(self._timers)
+
+    def put(self, standby: Standby, room: int) -> None:
+        self._timers[standby] = self._tasks.start(self._expire(standby))
+        for oldest in self.waiting[: max(0, len(self._timers) - room)]:
+            self.take(oldest).end()
+
+    def take(self, standby: Standby) -> Standby:
+        self._timers.pop(standby).cancel()
+        return standby
+
+    async def _expire(self, standby: Standby) -> None:
+        with contextlib.suppress(Exception):
+            await standby.session.guard(asyncio.sleep(idle_limit(standby.options)))
+        del self._timers[standby]
+        standby.end()
