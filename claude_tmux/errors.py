@@ -1,5 +1,11 @@
 """What can go wrong, sorted by who is to blame. Each message says what to do next."""
 
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
 
 class ClaudeTmuxError(Exception):
     """The base of all our errors. The command exits with `exit_code`."""
@@ -17,7 +23,11 @@ class InputError(UsageError):
     exit_code = 1
 
 
-class StartupError(ClaudeTmuxError):
+class CLIConnectionError(ClaudeTmuxError):
+    """There is no Claude Code to talk to."""
+
+
+class StartupError(CLIConnectionError):
     """Claude Code, or a terminal for it, would not start. No request was made."""
 
 
@@ -29,6 +39,30 @@ class ProcessError(ClaudeTmuxError):
     """Claude Code ended before the run did."""
 
     exit_code = 1
+    stderr: str | None = None  # a terminal has no such stream: the message has the screen
+
+
+class ResultError(ProcessError):
+    """The run ended with an error result, which is `data`."""
+
+    def __init__(self, data: dict[str, Any]) -> None:
+        super().__init__(data)
+        self.data = data
+        self.subtype: str | None = data.get("subtype")
+        self.errors: list[str] = data.get("errors") or []
+        self.result: str | None = data.get("result")
+        self.api_error_status: int | None = data.get("api_error_status")
+        self.terminal_reason: str | None = data.get("terminal_reason")
+        self.session_id: str | None = data.get("session_id")
+
+    def __str__(self) -> str:
+        return f"the run failed: {'; '.join(self.errors) or self.result or self.subtype}"
+
+
+class CLIJSONDecodeError(ClaudeTmuxError):
+    """A message, which is `line`, is longer than the library's `max_buffer_size`."""
+
+    line = ""
 
 
 class SignalError(ClaudeTmuxError):
@@ -47,3 +81,10 @@ class RunTimeoutError(ClaudeTmuxError, TimeoutError):
 
 class ControlError(ClaudeTmuxError):
     """A control request, ours or the caller's, could not be served. The conversation goes on."""
+
+
+class CallerGoneError(ControlError):
+    """The caller can no longer answer our control requests."""
+
+
+ClaudeSDKError = ClaudeTmuxError  # the official SDK's name for it

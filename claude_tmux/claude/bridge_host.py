@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import hmac
 from collections.abc import Awaitable, Callable
+from weakref import WeakValueDictionary
 
 import msgspec
 
@@ -46,8 +47,19 @@ class BridgeHost:
             return
         if hmac.compare_digest(token.encode(), self._token) and name not in self._bridges:
             self._bridges[name] = writer
-            while line := await reader.readline():
-                self._tasks.start(self._forward(name, decode(line)))
+            await self._forward_all(name, reader)
+
+    async def _forward_all(self, name: str, reader: asyncio.StreamReader) -> None:
+        running: WeakValueDictionary[object, asyncio.Task[None]] = WeakValueDictionary()
+        while line := await reader.readline():
+            message = decode(line)
+            forwarding = self._tasks.start(self._forward(name, message))
+            match message:
+                case {"method": "notifications/cancelled", "params": {"requestId": key}}:
+                    if unwanted := running.get(key):
+                        unwanted.cancel()
+                case {"method": _, "id": key}:
+                    running[key] = forwarding
 
     async def _forward(self, name: str, message: Json) -> None:
         request = {"subtype": "mcp_message", "server_name": name, "message": message}

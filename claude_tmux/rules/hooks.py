@@ -15,7 +15,13 @@ Matchers = dict[str, list[Json]]  # by event, as in a settings file
 _SUBJECTS = ("tool_name", "source", "trigger", "notification_type")
 _ENVELOPE = ("tool", "tool_use_id", "agentId")
 # What a hook prints under `hookSpecificOutput`, and a plugin returns under the same name.
-_SAME_NAME = ("updatedInput", "updatedToolOutput", "updatedMCPToolOutput", "decision", "retry")
+_SAME_NAME = (
+    *("updatedInput", "updatedToolOutput", "updatedMCPToolOutput", "decision", "retry"),
+    *("sessionTitle", "suppressOriginalPrompt", "displayContent", "worktreePath"),
+)
+_VERDICTS = ("deny", "ask", "allow")  # on a tool call, strongest first
+# These end a turn. Claude Code ignores them on a plugin's PreToolUse, so the rules repeat them.
+STOP_FIELDS = ("preventContinuation", "stopReason")
 
 
 def matching(matchers: Matchers, hook: Hook | HookStart) -> list[Json]:
@@ -70,25 +76,20 @@ def merge(name: str, result: Json, output: Json) -> Json:
         merged["decision"] = result["decision"]
     if context := specific.get("additionalContext"):
         merged["additionalContext"] = [*result.get("additionalContext", []), context]
+    if output.get("continue") is False:
+        merged |= zip(STOP_FIELDS, (True, output.get("stopReason", "")), strict=True)
     reason = specific.get("permissionDecisionReason") or output.get("reason") or "Blocked by hook"
-    stops = output.get("continue") is False
-
     if name != "PreToolUse":
-        if output.get("decision") == "block":
-            merged["block"] = reason
-        if stops:
-            merged |= {"preventContinuation": True, "stopReason": output.get("stopReason", "")}
-        return merged
+        return merged | ({"block": reason} if output.get("decision") == "block" else {})
 
+    verdicts: Json = {key: merged.pop(key) for key in _VERDICTS if key in merged}
     legacy = {"approve": "allow", "block": "deny"}.get(output.get("decision", ""))
-    verdicts: Json = {key: merged.pop(key) for key in ("deny", "ask", "allow") if key in merged}
-    if stops:
-        verdicts.setdefault("deny", output.get("stopReason") or reason)
-    if verdict := specific.get("permissionDecision") or legacy:
+    for verdict in filter(None, (specific.get("permissionDecision"), legacy)):
         # A plugin cannot defer a call. Running it would be the worse mistake.
-        verdict = verdict if verdict in ("allow", "ask") else "deny"
-        verdicts.setdefault(verdict, verdict == "allow" or reason)
-    strongest = next((key for key in ("deny", "ask", "allow") if key in verdicts), None)
+        verdicts.setdefault(
+            verdict if verdict in _VERDICTS else "deny", verdict == "allow" or reason
+        )
+    strongest = next((key for key in _VERDICTS if key in verdicts), None)
     return merged | ({strongest: verdicts[strongest]} if strongest else {})
 
 

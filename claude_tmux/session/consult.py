@@ -9,13 +9,15 @@ import msgspec
 
 from claude_tmux.claude.relay import CallError, Relay
 from claude_tmux.codec import Json, decode
-from claude_tmux.errors import ControlError, InputError
+from claude_tmux.errors import CallerGoneError, ControlError, InputError
 from claude_tmux.rules import hooks
 from claude_tmux.rules.events import Consult, Decided, Hook
 
 Request = Callable[[Json], Awaitable[Json]]  # a control request to the caller
 
 _HOOK_TIMEOUT = 60  # seconds, unless the matcher has its own
+# A callback on these blocks if it says nothing, though not if it reports an error of its own.
+_GUARDS = ("PreToolUse", "UserPromptSubmit")
 
 
 async def permission(consult: Consult, tool: str, relay: Relay, request: Request) -> Decided:
@@ -48,7 +50,8 @@ async def callbacks(hook: Hook, matchers: list[Json], session: Json, request: Re
         try:
             return await asyncio.wait_for(asked, matcher.get("timeout") or _HOOK_TIMEOUT)
         except (ControlError, asyncio.TimeoutError) as error:
-            blocks = matcher.get("onFailure") == "block"
+            silent = isinstance(error, CallerGoneError | asyncio.TimeoutError)
+            blocks = (silent and hook.name in _GUARDS) or matcher.get("onFailure") == "block"
             reason = f"A {hook.name} hook failed: {str(error) or 'it timed out'}"
             return {"decision": "block", "reason": reason} if blocks else {}
 

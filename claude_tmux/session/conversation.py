@@ -1,23 +1,27 @@
 """One call: print mode's input messages in, its output messages out.
 
 A plain call is a conversation of one user message. With `--input-format stream-json` there may
-be many, with control requests in both directions between them.
+be many, each with a turn of its own, and control requests in both directions at any time.
 """
 
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import itertools
 from collections.abc import AsyncIterator, Awaitable, Callable
 from functools import partial
 
 from claude_tmux.caller import Caller
 from claude_tmux.claude.link import Prompt
+from claude_tmux.claude.relay import CallError
 from claude_tmux.codec import Json
 from claude_tmux.errors import (
+    CallerGoneError,
     ClaudeTmuxError,
     ControlError,
     InputError,
+    ProcessError,
     RunTimeoutError,
     StartupError,
     UsageError,
@@ -26,9 +30,11 @@ from claude_tmux.options import Options
 from claude_tmux.rules.events import now
 from claude_tmux.session.control import Control
 from claude_tmux.session.session import Session
-from claude_tmux.waiting import Background
+from claude_tmux.waiting import Background, Changes, first
 
-Job = Callable[[], Awaitable[None]]
+# A message of our own. It ends the call as the end of input would, but the caller still answers.
+END_OF_PROMPTS: Json = {"type": "end_of_prompts"}
+_HOST_ONLY: Json = {"sdk_host_only": True}
 
 
 async def call(
@@ -39,10 +45,10 @@ async def call(
     *,
     only: bool = True,
 ) -> None:
-    """Serve a call until `incoming` ends and its work is done. `only` means no call will follow.
+    """Serve a call until its prompts end and its work is done. `only` means no call will follow.
 
     The session is left for its owner to close, which may emit the last result. If the run broke
-    down, the caller gets an `is_error` result and then the error is raised.
+    down, the caller gets an `is_error` result, marked `fatal`, and then the error is raised.
     """
     session.serve(options, caller)
     timer = None
@@ -53,7 +59,7 @@ async def call(
     except BaseException as error:
         session.fail(error)
         if isinstance(error, ClaudeTmuxError) and not isinstance(error, UsageError | StartupError):
-            caller.emit(session.rules.fail(str(error), now()))
+            caller.emit(session.rules.fail(str(error), now()) | {"fatal": True})
         raise
     finally:
         if timer:
@@ -73,39 +79,112 @@ def _time_out(session: Session, timeout: float) -> None:
     session.fail(RunTimeoutError(message))
 
 
+class Exchange:
+    """One end of the control protocol, in which either end asks and the other answers."""
+
+    def __init__(
+        self, send: Callable[[Json], None], on_fault: Callable[[BaseException], None]
+    ) -> None:
+        self.answering: dict[str, asyncio.Task[None]] = {}
+        self._send = send
+        self._tasks = Background(on_fault)
+        self._replies: dict[str, asyncio.Future[Json]] = {}
+        self._numbers = itertools.count(1)
+        self._gone: BaseException | None = None
+
+    async def ask(self, request: Json) -> Json:
+        if self._gone:
+            raise self._gone
+        key = f"claude-tmux-{next(self._numbers)}"
+        reply = self._replies[key] = asyncio.get_running_loop().create_future()
+        try:
+            self._send({"type": "control_request", "request_id": key, "request": request})
+            response: Json = await reply
+        except asyncio.CancelledError:
+            self._send({"type": "control_cancel_request", "request_id": key})
+            raise
+        finally:
+            del self._replies[key]
+        if response.get("subtype") == "error":
+            raise ControlError(str(response.get("error")))
+        return answer if isinstance(answer := response.get("response"), dict) else {}
+
+    def answer(self, key: str, serve: Callable[[], Awaitable[Json]]) -> asyncio.Task[None]:
+        """Send what `serve` returns, or its `ControlError`. Any other error gets no answer."""
+
+        async def respond() -> None:
+            response: Json
+            try:
+                response = {"subtype": "success", "response": await serve()}
+            except ControlError as error:
+                response = {"subtype": "error", "error": str(error)}
+            self._send({"type": "control_response", "response": {**response, "request_id": key}})
+
+        task = self.answering[key] = self._tasks.start(respond())
+        task.add_done_callback(lambda _: self.answering.pop(key, None))
+        return task
+
+    def take(self, message: Json) -> bool:
+        """Take the message, if it is a response or a cancellation."""
+        match message:
+            case {"type": "control_response", "response": {"request_id": str(key)} as response}:
+                if (reply := self._replies.get(key)) and not reply.done():
+                    reply.set_result(response)
+            case {"type": "control_cancel_request", "request_id": str(key)}:
+                if task := self.answering.get(key):
+                    task.cancel()
+            case _:
+                return False
+        return True
+
+    def hung_up(self, error: BaseException) -> None:
+        """No more responses will come. Whoever asks gets this error."""
+        self._gone = error
+        for reply in self._replies.values():
+            if not reply.done():
+                reply.set_exception(error)
+
+    async def close(self) -> None:
+        await self._tasks.cancel()
+
+
 class Conversation:
     def __init__(self, session: Session, only: bool) -> None:
         self._session = session
         self._only = only
         self._control = Control(session)
-        self._jobs: asyncio.Queue[Job | None] = asyncio.Queue()  # done one by one, in order
-        self._prompts = 0  # queued or running
-        self._input_ended = False
+        self._exchange = Exchange(session.caller.emit, session.fail)
+        self._jobs: asyncio.Queue[Callable[[], Awaitable[object]] | None] = asyncio.Queue()
+        self._received = self._begun = self._done = 0  # prompts
+        self._no_more_prompts = False
         self._bad_input: UsageError | None = None
-        self._replies: dict[str, asyncio.Future[Json]] = {}
-        self._numbers = itertools.count(1)
+        self._state = "idle"
+        self._changes = Changes()
         self._tasks = Background(session.fail)
+
+    @property
+    def _pending(self) -> int:
+        return self._received - self._done
 
     async def run(self, incoming: AsyncIterator[Json]) -> None:
         session = self._session
         if session.options.streams_input:
-            session.request = self._request  # and `initialize` must come before we open
+            session.request = self._ask  # and `initialize` must come before we open
         else:
             self._tasks.start(session.open())
         self._tasks.start(self._read(incoming))
         try:
             while job := await self._jobs.get():
                 await job()
-                if (
-                    self._jobs.empty()
-                    and not self._input_ended
-                    and "--watch" not in session.options
-                ):
-                    await session.park()
+                if self._jobs.empty() and "--watch" not in session.options:
+                    await self._control.park()
             if not self._bad_input:
                 await session.settle()
+            if answers := list(self._exchange.answering.values()):
+                await asyncio.wait(answers)
         finally:
             await self._tasks.cancel()
+            await self._exchange.close()
         if self._bad_input:
             raise self._bad_input
 
@@ -115,49 +194,40 @@ class Conversation:
                 self._route(message)
         except UsageError as error:
             self._bad_input = error  # raised once the turns before it are done
-        self._input_ended = True
-        self._note_the_end()
-        self._jobs.put_nowait(None)
-        for reply in self._replies.values():
-            if not reply.done():
-                reply.set_exception(ControlError("the caller's input ended before it answered"))
+        self._end_prompts()
+        self._exchange.hung_up(CallerGoneError("the caller's input has ended"))
 
     def _route(self, message: Json) -> None:
         match message:
             case {"type": "user", "message": {"content": _}}:
-                self._prompts += 1
+                self._received += 1
+                self._report("running")
                 self._jobs.put_nowait(partial(self._prompt, message))
             case {"type": "control_request", "request_id": str(key), "request": dict(request)}:
-                job = partial(self._respond, key, request, mid_turn=self._prompts > 0)
-                if self._control.must_queue(request) and not self._prompts:
-                    self._jobs.put_nowait(job)
-                else:
-                    self._tasks.start(job())
-            case {"type": "control_response", "response": {"request_id": str(key)} as response}:
-                if (reply := self._replies.get(key)) and not reply.done():
-                    if response.get("subtype") == "error":
-                        reply.set_exception(ControlError(str(response.get("error"))))
-                    else:
-                        reply.set_result(response.get("response") or {})
-            case {"type": "keep_alive" | "control_cancel_request"}:
+                prompt = self._done + 1 if self._pending else None
+                answer = self._exchange.answer(key, partial(self._serve, request, prompt))
+                if not prompt:  # what it changes holds for the prompts that follow it
+                    self._jobs.put_nowait(partial(asyncio.wait, [answer]))
+            case {"type": "end_of_prompts"}:
+                self._end_prompts()
+            case {"type": "keep_alive"}:
                 pass
-            case _:
+            case _ if not self._exchange.take(message):
                 raise InputError(
                     "Error: Expected a user message, a control request or a control response, "
                     f"got {str(message)[:200]}"
                 )
 
-    def _note_the_end(self) -> None:
-        """Exact figures come only with the exit. Text has no figures, and need not wait."""
-        options = self._session.options
-        last = self._only and self._input_ended and self._prompts <= 1 and not self._bad_input
-        self._session.ends_with_run = last and options.format != "text" and "--keep" not in options
+    # Prompts
 
     async def _prompt(self, message: Json) -> None:
         session = self._session
         try:
             prompt = Prompt.of(message["message"]["content"])
+            prompt = prompt._replace(verbatim=bool(message.get("client_composed")))
             await self._control.catch_up()
+            self._begun = self._done + 1
+            self._changes.notify()
             self._note_the_end()
             if "--replay-user-messages" in session.options:
                 replay = {"parent_tool_use_id": None, **message, "isReplay": True}
@@ -167,32 +237,69 @@ class Conversation:
             if not session.options.streams_input or error is session.failure:
                 raise
             session.caller.emit(session.rules.fail(str(error), now()))
-        finally:
-            self._prompts -= 1
+        self._done += 1
+        self._changes.notify()
+        self._tasks.start(self._report_idle())
 
-    async def _respond(self, key: str, request: Json, mid_turn: bool) -> None:
-        try:
-            response = {
-                "subtype": "success",
-                "response": await self._control.serve(request, mid_turn),
-            }
-        except ControlError as error:
-            response = {"subtype": "error", "error": f"{request.get('subtype')}: {error}"}
-        self._session.caller.emit(
-            {"type": "control_response", "response": {**response, "request_id": key}}
-        )
+    def _end_prompts(self) -> None:
+        self._no_more_prompts = True
+        self._note_the_end()
+        self._jobs.put_nowait(None)
 
-    async def _request(self, request: Json) -> Json:
-        if self._input_ended:
-            raise ControlError("the caller's input has ended, so it cannot answer")
-        key, emit = f"claude-tmux-{next(self._numbers)}", self._session.caller.emit
-        reply: asyncio.Future[Json] = asyncio.Future()
-        self._replies[key] = reply
-        emit({"type": "control_request", "request_id": key, "request": request})
+    def _note_the_end(self) -> None:
+        """Exact figures come only with the exit. Text has no figures, and need not wait."""
+        options = self._session.options
+        last = self._only and self._no_more_prompts and self._pending <= 1 and not self._bad_input
+        self._session.ends_with_run = last and options.format != "text" and "--keep" not in options
+
+    async def _report_idle(self) -> None:
+        await self._session.settle()
+        if not self._pending:
+            self._report("idle")
+
+    def _report(self, state: str) -> None:
+        """The official SDKs ask for this, and keep our input open until we are idle."""
+        session, changed = self._session, state != self._state
+        self._state, env = state, session.options.env
+        shown = env.get("CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS") in ("1", "true")
+        asked = shown or env.get("CLAUDE_CODE_SDK_READS_SESSION_STATE") in ("1", "true")
+        if changed and asked and session.options.streams_input:
+            frame = {"type": "system", "subtype": "session_state_changed", "state": state}
+            session.caller.emit(session.rules.stamp(frame | ({} if shown else _HOST_ONLY)))
+
+    # Control requests
+
+    async def _ask(self, request: Json) -> Json:
+        answer = await self._exchange.ask(request)
+        if request["subtype"] == "can_use_tool":
+            self._control.remember(answer)
+        return answer
+
+    async def _serve(self, request: Json, prompt: int | None) -> Json:
+        """`prompt` is the number of the one that was running, or next, when the request came."""
         try:
-            return await reply
-        except asyncio.CancelledError:
-            emit({"type": "control_cancel_request", "request_id": key})
-            raise
-        finally:
-            del self._replies[key]
+            match request.get("subtype"):
+                case "interrupt":
+                    await self._interrupt(prompt)
+                case "end_session":
+                    self._end_session()
+                case _:
+                    return await self._control.serve(request, mid_turn=prompt is not None)
+        except (ControlError, CallError) as error:
+            raise ControlError(f"{request.get('subtype')}: {error}") from None
+        return {}
+
+    async def _interrupt(self, prompt: int | None) -> None:
+        with contextlib.suppress(CallError):  # the turn has ended by itself
+            if prompt is None:
+                await self._session.interrupt(prompt_is_coming=False)
+                return
+            await self._changes.until(lambda: max(self._begun, self._done) >= prompt)
+            if self._done < prompt:
+                over = self._changes.until(lambda: self._done >= prompt)
+                await first(self._session.interrupt(prompt_is_coming=True), over)
+
+    def _end_session(self) -> None:
+        if self._pending or self._control.restarting or not self._session.rules.settled:
+            self._session.fail(ProcessError("the caller ended the session while it was busy"))
+        self._end_prompts()

@@ -1,0 +1,123 @@
+"""A conversation of many turns."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator
+from typing import TypeVar
+
+from claude_tmux.codec import Json
+from claude_tmux.errors import CLIConnectionError, ResultError
+from claude_tmux.sdk.connection import Connection, Prompts
+from claude_tmux.sdk.messages import Message, ResultMessage, parse
+from claude_tmux.sdk.options import ClaudeAgentOptions
+from claude_tmux.sdk.permissions import PermissionMode
+
+Client = TypeVar("Client", bound="ClaudeSDKClient")
+
+
+class ClaudeSDKClient:
+    """Holds one Claude Code from `connect` to `disconnect`, or for an `async with` block.
+
+    A request that cannot be served raises `ControlError`, and the conversation goes on.
+    """
+
+    def __init__(self, options: ClaudeAgentOptions | None = None) -> None:
+        self.options = options or ClaudeAgentOptions()
+        self._connection: Connection | None = None
+        self._server_info: Json | None = None
+
+    async def __aenter__(self: Client) -> Client:
+        await self.connect()
+        return self
+
+    async def __aexit__(self, *exc_info: object) -> None:
+        await self.disconnect()
+
+    async def connect(self, prompt: Prompts | None = None) -> None:
+        """Start Claude Code. If `prompt` is a stream, the conversation ends with it."""
+        if self._connection:
+            raise CLIConnectionError("already connected: call disconnect() first")
+        self._connection = connection = Connection(self.options, interactive=True)
+        try:
+            self._server_info = await self._ask("initialize")
+        except BaseException:
+            await self.disconnect()
+            raise
+        if isinstance(prompt, str):
+            await connection.send(prompt)
+        elif prompt is not None:
+            connection.send_last(prompt)
+
+    async def disconnect(self) -> None:
+        """Stop Claude Code, with any turn or background task that is running."""
+        connection, self._connection = self._connection, None
+        if connection:
+            await connection.close()
+
+    async def query(self, prompt: Prompts, session_id: str = "default") -> None:
+        """Queue a prompt. As in the official SDK, `session_id` chooses nothing."""
+        await self._connected.send(prompt)
+
+    async def receive_messages(self) -> AsyncIterator[Message]:
+        connection = self._connected
+        while data := await connection.receive():
+            if message := parse(data):
+                yield message
+
+    async def receive_response(self) -> AsyncIterator[Message]:
+        """The messages up to the next result, and that result."""
+        async for message in self.receive_messages():
+            yield message
+            if isinstance(message, ResultMessage):
+                return
+
+    async def run(self, prompt: Prompts) -> ResultMessage:
+        """Run a prompt and return its result. If that is an error, raise `ResultError`."""
+        connection = self._connected
+        await connection.send(prompt)
+        while data := await connection.receive():
+            # A result with an origin ends a turn that a background task began.
+            if isinstance(result := parse(data), ResultMessage) and not result.origin:
+                if result.is_error:
+                    raise ResultError(data)
+                return result
+        raise CLIConnectionError("the conversation ended before the prompt's result")
+
+    async def interrupt(self) -> None:
+        await self._ask("interrupt")
+
+    async def set_model(self, model: str | None = None) -> None:
+        await self._ask("set_model", model=model)
+
+    async def set_permission_mode(self, mode: PermissionMode) -> Json:
+        return await self._ask("set_permission_mode", mode=mode)
+
+    async def stop_task(self, task_id: str) -> None:
+        await self._ask("stop_task", task_id=task_id)
+
+    async def toggle_mcp_server(self, server_name: str, enabled: bool) -> None:
+        await self._ask("mcp_toggle", serverName=server_name, enabled=enabled)
+
+    async def reconnect_mcp_server(self, server_name: str) -> None:
+        await self._ask("mcp_reconnect", serverName=server_name)
+
+    async def rewind_files(self, user_message_id: str) -> None:
+        await self._ask("rewind_files", user_message_id=user_message_id)
+
+    async def get_mcp_status(self) -> Json:
+        return await self._ask("mcp_status")
+
+    async def get_context_usage(self) -> Json:
+        return await self._ask("get_context_usage")
+
+    async def get_server_info(self) -> Json | None:
+        return self._server_info
+
+    @property
+    def _connected(self) -> Connection:
+        if self._connection is None:
+            raise CLIConnectionError("not connected: call connect() first, or use `async with`")
+        return self._connection
+
+    async def _ask(self, subtype: str, **fields: object) -> Json:
+        return await self._connected.exchange.ask({"subtype": subtype, **fields})
