@@ -8,17 +8,22 @@ from __future__ import annotations
 
 import asyncio
 import re
-from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, NamedTuple, NoReturn
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple, NoReturn, Protocol
 
-from claude_tmux.claude.screen import plain, shown
+from claude_tmux.claude.screen import plain, redact, shown
 from claude_tmux.errors import StartupError
 from claude_tmux.terminal import Terminal
 
 if TYPE_CHECKING:
     from claude_tmux.terminal.base import Key
 
-Consent = Callable[[str], Awaitable[None]]  # raises unless the user says yes
+
+class User(Protocol):
+    async def consent(self, question: str) -> None:
+        """Raise, unless the user says yes."""
+
+    def warn(self, text: str) -> None: ...
 
 
 class Dialog(NamedTuple):
@@ -44,7 +49,7 @@ DIALOGS = [
         "page-down",
         "let CLAUDE.md import files from outside {cwd}",
     ),
-    # Print mode skips what is wrong in a settings file.
+    # Print mode skips what is wrong in a settings file, with a warning.
     Dialog("Settings Error", "Continue without", "page-down"),
     Dialog("Settings Warning", "Continue"),
 ]
@@ -56,7 +61,7 @@ _DEAF = 0.05  # seconds after which we take a key as ignored: a dialog is deaf f
 
 
 async def answer_dialogs(
-    terminal: Terminal, cwd: str, consent: Consent, on_output: Callable[[str], None]
+    terminal: Terminal, cwd: str, user: User, on_output: Callable[[str], None]
 ) -> NoReturn:
     """Deal with dialogs until cancelled. `on_output` sees all recent output, as plain text."""
     while True:
@@ -68,7 +73,9 @@ async def answer_dialogs(
             continue
         while dialog := _open_dialog(terminal):
             if dialog.question:
-                await consent(dialog.question.format(cwd=cwd))
+                await user.consent(dialog.question.format(cwd=cwd))
+            else:
+                user.warn(_gist(terminal.screen(), dialog))
             await _choose(terminal, dialog)
 
 
@@ -91,6 +98,12 @@ def _open_dialog(terminal: Terminal) -> Dialog | None:
         "Claude Code opened a dialog that we do not know, so we pressed nothing. "
         f"Run `claude` in this folder once to answer it:{shown(terminal)}"
     )
+
+
+def _gist(screen: str, dialog: Dialog) -> str:
+    """What a dialog says between its title and its choices."""
+    text = screen.rpartition(dialog.title)[2].partition("❯")[0]
+    return redact(f"{dialog.title}: {' '.join(text.split())}")
 
 
 async def _choose(terminal: Terminal, dialog: Dialog) -> None:

@@ -6,7 +6,7 @@ import sys
 
 from claude_tmux.claude import settings
 from claude_tmux.errors import UsageError
-from claude_tmux.names import NEED_A_PERSON
+from claude_tmux.names import NEED_A_PERSON, NOT_IN_PRINT_MODE
 from claude_tmux.options import Options
 
 NEED_THE_RELAY = [
@@ -25,6 +25,16 @@ NEED_THE_RELAY = [
 ]
 _MODES = ("default", "dontAsk", "bypassPermissions")
 _QUIT = ("exit", "quit", ":q", ":q!", ":wq", ":wq!")
+# Claude Code takes these out of a prompt on its standard input (2.1.358). It keeps joiners and
+# selectors only in emoji, and in the scripts that need them.
+_EMOJI = "\xa9\xae\u203c-\u2bff\ufe0f\U0001f000-\U0001faff"
+_INVISIBLE = (
+    "[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\xad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f"
+    "\u200b\u200e\u200f\u2028-\u202e\u2060-\u206f\u3164\ufe00-\ufe0d\ufeff\uffa0\ufff0-\ufffb"
+    "\U0001107f\U00013430-\U0001343f\U00016fe4\U0001bca0-\U0001bca3\U0001d173-\U0001d17a"
+    "\U000e0000-\U000e0fff]|\r(?!\n)"
+    f"|[\u200c\u200d](?<![\u0600-\u0dff{_EMOJI}].)|[\ufe0e\ufe0f](?<![{_EMOJI}].)(?!\u20e3)"
+)
 
 
 def why_no_relay(options: Options) -> str | None:
@@ -52,12 +62,18 @@ def check_options(options: Options, why: str) -> None:
         raise _refusal(f"permission mode {mode}", why)
 
 
-def check_prompt(prompt: str, why: str) -> None:
+def checked_prompt(prompt: str, why: str) -> str:
+    """The prompt, if it will reach the model as it is."""
+    import re
+
+    prompt = prompt.removeprefix("\ufeff")
+    if found := re.search(_INVISIBLE, prompt):
+        raise _refusal(f"a prompt with the invisible character U+{ord(found[0]):04X}", why)
     if prompt.strip() in _QUIT:
         raise _refusal(f"the prompt {prompt.strip()!r}, which would quit Claude Code,", why)
-    word = prompt.split(maxsplit=1)[0]
-    if word.startswith("/") and "/" not in word[1:]:
-        raise _refusal(f"the command {word[:40]}", why)
+    if command := re.match(r"\s*(/[\w:-]+)(?!\S)", prompt):
+        raise _refusal(f"the command {command[1][:40]}", why)
+    return prompt
 
 
 def failing_closed(options: Options) -> Options:
@@ -66,7 +82,11 @@ def failing_closed(options: Options) -> Options:
     return options.changed(
         {
             "--permission-mode": ["bypassPermissions" if bypass else "dontAsk"],
-            "--disallowedTools": [*options.all("--disallowedTools"), *NEED_A_PERSON],
+            "--disallowedTools": [
+                *options.all("--disallowedTools"),
+                *NEED_A_PERSON,
+                *NOT_IN_PRINT_MODE,
+            ],
         }
     )
 

@@ -15,8 +15,7 @@ from claude_tmux.options import Options
 from claude_tmux.rules import structured
 from claude_tmux.rules.plan import hidden_tools
 
-_PRINT_MODE_NAMES = {"Agent": "Task", structured.TOOL: structured.PRINT_MODE_TOOL}
-_NEVER_OFFERED = ["McpTaskCheck"]
+_PRINT_MODE_NAMES = {"Agent": "Task"}
 
 
 async def take(relay: Relay, options: Options) -> Json:
@@ -26,7 +25,9 @@ async def take(relay: Relay, options: Options) -> Json:
         relay.call("session.model"),
         relay.call("settings.read", "outputStyle"),
     )
-    hidden = hidden_tools(options) + _NEVER_OFFERED
+    hidden = hidden_tools(options)
+    if "--json-schema" in options:  # the relay is not shown what it adds itself
+        tools.append(structured.PRINT_MODE_TOOL)
     return {
         "tools": [_PRINT_MODE_NAMES.get(name, name) for name in tools if name not in hidden],
         "model": model,

@@ -24,6 +24,7 @@ class Image(NamedTuple):
 class Prompt(NamedTuple):
     text: str
     images: tuple[Image, ...] = ()
+    verbatim: bool = False  # it calls no command and mentions no file, whatever it looks like
 
     @classmethod
     def of(cls, content: object) -> Prompt:

@@ -16,7 +16,7 @@ from claude_tmux.claude import commands, inventory
 from claude_tmux.claude import relay as wire
 from claude_tmux.claude.dialogs import changed
 from claude_tmux.claude.launch import Launch
-from claude_tmux.claude.link import Link, OnEvent, OnFault, Prompt
+from claude_tmux.claude.link import Image, Link, OnEvent, OnFault, Prompt
 from claude_tmux.claude.mcp import McpServers
 from claude_tmux.claude.screen import shown
 from claude_tmux.codec import Json
@@ -48,6 +48,7 @@ class RelayLink(Link):
         self._box = asyncio.Lock()
         self._ready = self._released = self._taken = False
         self._idle = True
+        self._agents: set[str] = set()  # while any runs, Claude Code says that it is busy
         self._parked: int | None = None  # the relay's question
 
     @property
@@ -83,7 +84,7 @@ class RelayLink(Link):
     async def park(self) -> None:
         async with self._box:
             if not self.parked:
-                await self._submit(Prompt(""))
+                await self._submit([], ())
 
     async def unpark(self) -> None:
         async with self._box:
@@ -91,7 +92,9 @@ class RelayLink(Link):
 
     async def deliver(self, prompt: Prompt) -> None:
         async with self._box:
-            is_command = prompt.text.lstrip().startswith("/") and not prompt.images
+            is_command = prompt.text.lstrip().startswith("/") and not (
+                prompt.images or prompt.verbatim
+            )
             listed = await self.relay.call("command.list") if is_command else []
             if command := commands.find(prompt.text, listed) if listed else None:
                 await self._run(command)
@@ -129,6 +132,9 @@ class RelayLink(Link):
             case ev.State():
                 self._idle = event.status == "idle"
                 self._on_event(event)
+            case ev.TurnStart(agent=str(agent)) | ev.TurnEnd(agent=str(agent)):
+                self._agents ^= {agent}
+                self._on_event(event)
             case _:
                 self._on_event(event)
         self._changes.notify()
@@ -137,26 +143,25 @@ class RelayLink(Link):
         return _WITHDRAWN in notice or self._launch.probe in notice
 
     async def _hand_over(self, prompt: Prompt) -> None:
-        if prompt.images or _MENTION.search(prompt.text):
+        mentions = [] if prompt.verbatim else _mentions(prompt.text)
+        if prompt.images or mentions:
             await self._unpark()
         self._taken = False
         while not self._taken:  # a watcher's Escape may unpark us just before
             if not self.parked:
-                await self._submit(prompt)
+                await self._submit(mentions, prompt.images)
             if self._parked is not None:
                 self.relay.answer(self._parked, prompt.text)
                 await self._changes.until(lambda: not self.parked)
 
-    async def _submit(self, prompt: Prompt) -> None:
-        """Submit a placeholder, with the prompt's images and mentions."""
-        await self._changes.until(lambda: self._idle)
-        text = prompt.text
-        mentions = (text[max(0, m.start() - 1) : m.end()] for m in _MENTION.finditer(text))
+    async def _submit(self, mentions: list[str], images: tuple[Image, ...]) -> None:
+        """Submit a placeholder, with a prompt's mentions and images."""
+        await self._changes.until(lambda: self._idle or self._agents)
         # Our own text at both ends keeps out commands, and keeps Enter from autocompleting.
-        draft = " ".join([PLACEHOLDER, *dict.fromkeys(mentions), "."])
+        draft = " ".join([PLACEHOLDER, *mentions, "."])
         if not await self.relay.call("prompt.fill", draft, "replace"):
             raise ProcessError(f"Claude Code has no prompt box. It shows:{shown(self._terminal)}")
-        for number, image in enumerate(prompt.images, 1):
+        for number, image in enumerate(images, 1):
             name = f"image-{time.time_ns()}.{image.extension}"
             self._terminal.paste_path(self._launch.folder.write(name, image.data))
             await self._in_time(self._attached(number), "take an image")
@@ -187,8 +192,14 @@ class RelayLink(Link):
         text, idle = f"/{command.name} isn't available in this environment.", True
         if command.runs:
             await self._unpark()
-            await self._changes.until(lambda: self._idle)
+            await self._changes.until(lambda: self._idle or self._agents)
             output = await self.relay.call("command.run", command.name, command.args)
             text = output.get("text") or "\n".join(output.get("context", []))
             idle = (await self.relay.call("session.info"))["state"]["status"] == "idle"
-        self._on_event(ev.CommandRan(text, idle or self._idle, at=ev.now()))
+        cost = (await self.relay.call("session.usage", {})).get("cost", {}).get("usd")
+        self._on_event(ev.CommandRan(text, idle or self._idle, cost, at=ev.now()))
+
+
+def _mentions(text: str) -> list[str]:
+    found = (text[max(0, match.start() - 1) : match.end()] for match in _MENTION.finditer(text))
+    return list(dict.fromkeys(found))

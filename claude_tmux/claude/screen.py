@@ -8,7 +8,9 @@ from claude_tmux.errors import ClaudeTmuxError, InputError, ProcessError, Startu
 from claude_tmux.terminal import Terminal
 
 _LINES = 20
-_ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|[\]P_][^\x07\x1b]*(?:\x07|\x1b\\)|[ -/]*[0-~])")
+_ESCAPES = re.compile(
+    r"\x1b(?:\[[0-?]*[ -/]*[@-~]|[\]P_][^\x07\x1b]*(?:\x07|\x1b\\)|[ -/]*[0-~])|[\r\x0e\x0f]"
+)
 _KEY = re.compile(r"(sk-ant-|ANTHROPIC_\w+[:=] *|Bearer )\S+")
 # How Claude Code refuses a command line. Print mode does so in the same words.
 _REFUSAL = re.compile(r"(?i)error:|no conversation found|invalid |--[a-z]")
@@ -16,13 +18,13 @@ _REFUSAL = re.compile(r"(?i)error:|no conversation found|invalid |--[a-z]")
 
 def plain(output: bytes) -> str:
     """Output without its escape sequences. Spaces may be missing, since the cursor jumps."""
-    return _ESCAPES.sub("", output.decode(errors="replace")).replace("\r", "")
+    return _ESCAPES.sub("", output.decode(errors="replace"))
 
 
 def shown(terminal: Terminal) -> str:
     """The last lines that hold any words, with no key among them."""
     lines = [line for line in terminal.screen().splitlines() if any(map(str.isalnum, line))]
-    return _redact("".join(f"\n  | {line}" for line in lines[-_LINES:]) or " (nothing)")
+    return redact("".join(f"\n  | {line}" for line in lines[-_LINES:]) or " (nothing)")
 
 
 def exit_error(terminal: Terminal, code: int, started: bool) -> ClaudeTmuxError:
@@ -32,9 +34,9 @@ def exit_error(terminal: Terminal, code: int, started: bool) -> ClaudeTmuxError:
         return ProcessError(f"Claude Code {how} before the run was over")
     words = plain(terminal.output()).strip()
     if code == 1 and _REFUSAL.match(words):
-        return InputError(_redact(words))
+        return InputError(redact(words))
     return StartupError(f"Claude Code {how} as it started. It showed:{shown(terminal)}")
 
 
-def _redact(text: str) -> str:
+def redact(text: str) -> str:
     return _KEY.sub(r"\1…", text)

@@ -18,12 +18,19 @@ class Record(msgspec.Struct, rename="camel", kw_only=True, tag_field="type", gc=
     is_sidechain: bool = False
 
 
+class Usage(msgspec.Struct, gc=False):
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cache_read_input_tokens: int | None = None
+    cache_creation_input_tokens: int | None = None
+
+
 class Message(msgspec.Struct, gc=False):
     content: str | list[Json] = ""
     id: str = ""
     model: str = ""
     stop_reason: str | None = None
-    usage: msgspec.Raw = msgspec.Raw(b"{}")  # repeated on each block, and wanted once
+    usage: Usage = msgspec.field(default_factory=Usage)
 
     @property
     def blocks(self) -> list[Json]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from claude_tmux.claude import transcript as records
-from claude_tmux.codec import Json, decode
+from claude_tmux.codec import Json
 from claude_tmux.rules import events as ev
 from claude_tmux.rules.ledger import TOKENS
 
@@ -20,7 +20,7 @@ class Translator:
         self._in_turn = self._announced = False
         self._version: str | None = None
         self._calls: dict[str, Json] = {}
-        self._usage: dict[str, Json] = {}  # by response
+        self._responses: dict[str, records.Message] = {}  # each block repeats its usage
 
     def translate(self, record: records.Record, since: float) -> Iterator[ev.Event]:
         at = _milliseconds(record.timestamp)
@@ -70,10 +70,9 @@ class Translator:
         message, failed = record.message, record.is_api_error_message
         yield from self._announce(None if failed else message.model, at)
         self._calls |= {b["id"]: b for b in message.blocks if b["type"] == "tool_use"}
-        usage = decode(bytes(message.usage))
         if not failed:
-            self._usage[message.id] = {**usage, "model": message.model}
-        response = {"id": message.id, "usage": usage, "stop_reason": message.stop_reason}
+            self._responses[message.id] = message
+        response = {"id": message.id, "stop_reason": message.stop_reason}
         content = ev.Message("assistant", content=message.blocks)
         yield ev.Row(
             "response", content, record.uuid, ev.Origin(model=message.model), response, at=at
@@ -92,10 +91,12 @@ class Translator:
 
     def _end(self, reason: str, at: int) -> Iterator[ev.Event]:
         yield from self._announce(None, at)
-        responses, self._usage, self._in_turn = list(self._usage.values()), {}, False
-        usage: Json = {field: sum(r.get(field) or 0 for r in responses) for field in TOKENS}
+        responses, self._responses, self._in_turn = list(self._responses.values()), {}, False
+        usage: Json = {
+            field: sum(getattr(r.usage, field) or 0 for r in responses) for field in TOKENS
+        }
         yield ev.TurnEnd(
-            reason, usage | {"model": responses[-1]["model"]} if responses else None, at=at
+            reason, usage | {"model": responses[-1].model} if responses else None, at=at
         )
 
 

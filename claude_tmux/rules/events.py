@@ -47,7 +47,7 @@ class Row(Event, tag="row"):
     message: Message
     uuid: str = ""
     origin: Origin = field(default_factory=Origin)
-    response: Json = {}  # the API's own id, usage and so on, which only the transcript has
+    response: Json = {}  # its id and stop reason, which only the transcript has
 
 
 class TurnStart(Event, tag="turn.start"):
@@ -94,6 +94,20 @@ class Spawn(Event, tag="spawn"):
     subagent_type: str = field(default="", name="subagentType")
 
 
+class Fork(Event, tag="fork"):
+    """The Skill tool sent a skill to the background. The answer is the call's outcome."""
+
+    result: Json
+
+
+class Report(Event, tag="report"):
+    """A subagent reports. An answer other than None takes the place of its delivery."""
+
+    status: str
+    text: str = ""
+    cost: float | None = None
+
+
 class ToolCheck(Event, tag="tool.check"):
     """The permission check did not simply allow a call."""
 
@@ -101,6 +115,7 @@ class ToolCheck(Event, tag="tool.check"):
     tool: str
     input: Any = None
     reason: str = ""
+    hook: str = ""  # the event whose hook decided, if one did
 
 
 class ToolJudge(Event, tag="tool.judge"):
@@ -171,6 +186,7 @@ class CommandRan(Event):
 
     text: str
     idle: bool
+    cost: float | None
 
 
 class TaskStopped(Event):
@@ -198,6 +214,12 @@ class Abort(Struct):
     turn: str
 
 
+class Note(Struct):
+    """Add text to the conversation, for the model to read with the next prompt."""
+
+    text: str
+
+
 class Consult(Struct):
     """Ask the permission prompt tool, and report back with `Decided`."""
 
@@ -205,5 +227,5 @@ class Consult(Struct):
     request: Json
 
 
-Order = Answer | Abort | Consult
+Order = Answer | Abort | Note | Consult
 Outcome = Json | Order  # a dict is one of print mode's messages

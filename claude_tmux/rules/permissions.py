@@ -52,12 +52,15 @@ class Permissions:
         self._doubted.pop(call, None)
         self._asked.discard(call)
 
-    def finished(self, call: str) -> Json | None:
-        """The call's entry for `permission_denials`, if it was denied."""
+    def finished(self, call: str) -> ToolCheck | None:
+        """The call's check, if the call was denied."""
         check = self._doubted.get(call)
         self.ran(call)
-        if check is None:
-            return None
+        return check
+
+    def denial(self, check: ToolCheck) -> Json:
+        """An entry for `permission_denials`."""
+        call = check.tool_use_id
         denial = {"tool_name": check.tool, "tool_use_id": call, "tool_input": check.input}
         if call in self._unchecked:
             denial["auto_mode_unchecked"] = "no_check_in_session"

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from claude_tmux.codec import Json
-from claude_tmux.names import NEED_A_PERSON
+from claude_tmux.names import NEED_A_PERSON, NOT_IN_PRINT_MODE
 from claude_tmux.options import Options
 from claude_tmux.rules.structured import Structured
 
@@ -14,7 +14,9 @@ _RETRIES = 32
 
 
 def hidden_tools(options: Options) -> list[str]:
-    hidden = [] if options.prompt_tool or "--ask" in options else [*NEED_A_PERSON]
+    hidden = [*NOT_IN_PRINT_MODE]
+    if not (options.prompt_tool or "--ask" in options):
+        hidden += NEED_A_PERSON
     return hidden + ([options.prompt_tool] if options.prompt_tool.startswith("mcp__") else [])
 
 
@@ -25,12 +27,17 @@ def plan(options: Options, structured: Structured | None, heard: Iterable[str]) 
         requests = {}
     elif limit := int(options.get("--max-turns", "0")):
         requests = {"index": list(range(limit, limit + _RETRIES))}
+    asks = ["PermissionRequest", "Elicitation", *options.hooks]
+    if structured:
+        asks.append("Stop")
+    if "PreToolUse" in options.hooks:
+        asks.append("PostToolBatch")  # where such a hook's `continue: false` takes effect
     return {
         "hiddenTools": hidden_tools(options),
         "listsAgents": options.shows_messages,
         "requests": requests,
         "chunks": chunks,
         "tool": structured and structured.tool,
-        "asks": ["PermissionRequest", "Elicitation", *options.hooks, *["Stop"] * bool(structured)],
+        "asks": asks,
         "hears": list(heard),
     }

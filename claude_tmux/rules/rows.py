@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from claude_tmux.codec import Json
 from claude_tmux.names import new_id
-from claude_tmux.rules.events import Message, Origin, Row, Spawn
+from claude_tmux.rules.events import Message, Origin, Row, Spawn, ToolCheck
 from claude_tmux.rules.structured import as_in_print_mode
 
 SYNTHETIC = "<synthetic>"  # in place of a model, on text that Claude Code wrote itself
@@ -17,6 +19,26 @@ _NOTICES = {
     "informational": "informational",
     "model_fallback": "model_fallback",
 }
+
+# Where an API error tells a person which keys to press, print mode has other advice (2.1.358).
+_WORDING = {
+    "Please run /login · API Error": "Failed to authenticate. API Error",
+    "Run /model to pick": "Run --model to pick",
+    "Run /compact, or go back and remove attachments · esc twice to go back": (
+        "Remove older images or compact the conversation."
+    ),
+    "Double press esc to edit your last message, or try a different model with /model.": (
+        "Try rephrasing the request in a new session or change your model."
+    ),
+    "You can learn more: ": "Learn more: ",
+}
+
+
+def as_print_mode_words_it(row: Row) -> Row:
+    text = row.message.text
+    for interactive, printed in _WORDING.items():
+        text = text.replace(interactive, printed)
+    return replace(row, message=replace(row.message, content=[{"type": "text", "text": text}]))
 
 
 def assistant(row: Row, response_id: str | None) -> Json:
@@ -29,8 +51,8 @@ def assistant(row: Row, response_id: str | None) -> Json:
         "stop_reason": None,
         "stop_sequence": None,
     }
-    if "usage" in row.response:
-        message["usage"] = row.response["usage"]
+    if row.origin.model == SYNTHETIC:
+        message |= {"stop_reason": "stop_sequence", "stop_sequence": ""}
     return {"type": "assistant", "message": message, "parent_tool_use_id": None, "uuid": row.uuid}
 
 
@@ -44,9 +66,19 @@ def user(row: Row, tool_result: object = None) -> Json:
     return message | {"uuid": row.uuid}
 
 
+def refusal_of(result: Json) -> str | None:
+    """`tool_use_result` for a call that was refused before it reached any tool."""
+    text = result.get("content")
+    if isinstance(text, str) and text.startswith("<tool_use_error>"):
+        return text.removeprefix("<tool_use_error>").removesuffix("</tool_use_error>")
+    return None
+
+
 def local_reply(text: str) -> Json:
     message = Message("assistant", content=[{"type": "text", "text": text}])
-    return assistant(Row("response", message, origin=Origin(model=SYNTHETIC)), new_id())
+    reply = assistant(Row("response", message, origin=Origin(model=SYNTHETIC)), new_id())
+    reply["message"] |= {"stop_reason": "end_turn", "stop_sequence": None}
+    return reply
 
 
 def of_subagent(row: Row, spawn: Spawn | None, with_text: bool) -> Iterator[Json]:
@@ -68,6 +100,6 @@ def notice(row: Row) -> Iterator[Json]:
         yield {"type": "system", "subtype": subtype, **content, "uuid": row.uuid}
 
 
-def denied(denial: Json, result: Json) -> Json:
-    call = {"tool_name": denial["tool_name"], "tool_use_id": denial["tool_use_id"]}
+def denied(check: ToolCheck, result: Json) -> Json:
+    call = {"tool_name": check.tool, "tool_use_id": check.tool_use_id}
     return {"type": "system", "subtype": "permission_denied", **call, "message": result["content"]}

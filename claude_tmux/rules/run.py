@@ -23,7 +23,8 @@ from claude_tmux.options import Options
 from claude_tmux.rules import events as ev
 from claude_tmux.rules import rows
 from claude_tmux.rules.events import Abort, Answer, Outcome
-from claude_tmux.rules.hooks import HookEvents, Matchers
+from claude_tmux.rules.forks import Forks
+from claude_tmux.rules.hooks import STOP_FIELDS, HookEvents, Matchers
 from claude_tmux.rules.ledger import TOKENS, Ledger
 from claude_tmux.rules.limits import Limits
 from claude_tmux.rules.partial import Partials
@@ -48,6 +49,7 @@ class Rules:
         self.turn: Turn | None = None
         self.calls: dict[str, Json] = {}  # tool calls that have no result yet
         self._permissions = Permissions()
+        self._forks = Forks()
         self._hook_events = HookEvents(user_hooks)
         schema = options.get("--json-schema")
         self._structured = Structured(schema) if schema else None
@@ -119,7 +121,7 @@ class Rules:
             case ev.Submitted(drop=str(reason)):
                 yield from self._answered_locally(reason, event.at, by_hook=True)
             case ev.CommandRan() if self.turn and self.turn.id is None:
-                self._command_text = event.text
+                self._command_text, self.ledger.cost = event.text, event.cost
                 if event.idle:
                     yield from self._answered_locally(event.text, event.at)
             case ev.State():
@@ -152,6 +154,10 @@ class Rules:
                 yield Answer(event.id, self._output(event.input))
             case ev.Spawn():
                 yield from self.tasks.spawned(event)
+            case ev.Fork():
+                yield from self._forks.feed(event)
+            case ev.Report():
+                yield from self._report(event)
             case ev.TaskStopped():
                 yield from self.tasks.stopped(event.task)
             case ev.Agent():
@@ -178,12 +184,12 @@ class Rules:
         for block in row.message.content if row.door == "tool-result" else ():
             call = block.get("tool_use_id", "")
             self.calls.pop(call, None)
-            result = self._tool_results.pop(call, None)
-            if denial := self._permissions.finished(call):
+            result = self._tool_results.pop(call, None) or rows.refusal_of(block)
+            if check := self._permissions.finished(call):
                 if self.turn:
-                    self.turn.denials.append(denial)
-                if not self.options.prompt_tool:
-                    yield rows.denied(denial, block)
+                    self.turn.denials.append(self._permissions.denial(check))
+                if not (self.options.prompt_tool or check.hook):
+                    yield rows.denied(check, block)
 
         if row.agent:
             spawn = self.tasks.agents.get(row.agent)
@@ -191,13 +197,16 @@ class Rules:
         elif row.message.type == "system":
             if self.turn and row.message.name in ("api_error", "model_fallback"):
                 self.turn.response_id = None
-            yield from rows.notice(row)
+            if row.message.name != "informational" or (self.turn and self.turn.id is not None):
+                yield from rows.notice(row)
         elif self.turn and self.turn.id is not None:
             yield from self._main_row(self.turn, row, result)
 
     def _main_row(self, turn: Turn, row: ev.Row, tool_result: object) -> Iterator[Json]:
         if row.message.type == "assistant":
             given_id = row.response.get("id")
+            if row.origin.model == rows.SYNTHETIC:
+                row, turn.response_id = rows.as_print_mode_words_it(row), None
             if turn.response_id is None or given_id not in (None, turn.response_id):
                 turn.next_response(given_id)
             for block in row.message.content:
@@ -226,6 +235,8 @@ class Rules:
     def _hook(self, hook: ev.Hook) -> Iterator[Outcome]:
         yield from self._hook_events.ended(hook)
         result = hook.result
+        if hook.name == "PreToolUse" and self.turn and "agentId" not in hook.input:
+            self.turn.stop_after_tools |= {k: result[k] for k in STOP_FIELDS if k in result}
         in_main_loop = "agent_id" not in hook.input and hook.name != "PreToolUse"
         if in_main_loop:
             self.session |= {key: hook.input[key] for key in _SESSION_FIELDS if key in hook.input}
@@ -234,6 +245,8 @@ class Rules:
                 turn.response_id = None
             if hook.name == "Stop":
                 result = self._stop(turn, hook)
+            elif hook.name == "PostToolBatch":
+                result = result | turn.stop_after_tools
         if hook.name == "PermissionRequest":
             yield from self._permissions.requested(hook, self.options)
         elif hook.name == "Elicitation" and "--ask" not in self.options:
@@ -275,6 +288,19 @@ class Rules:
         if self.turn:
             self.turn.failure = self.turn.failure or failure
 
+    def _report(self, report: ev.Report) -> Iterator[Outcome]:
+        if report.agent in self.tasks.agents:
+            yield Answer(report.id, None)
+            return
+        if (turn := self.turn) and turn.id is None:  # the caller's own `/skill` forked
+            turn.text, self.ledger.cost = report.text, report.cost
+            turn.failure = None if report.status == "completed" else cut_short(report.text)
+            yield ev.Note(f"The skill's result:\n{report.text}")
+        else:
+            yield from self._forks.feed(report)
+        self.tasks.forget(report.agent)
+        yield Answer(report.id, {"consumed": report.text or "done"})
+
     # The end of a turn
 
     def _turn_end(self, end: ev.TurnEnd) -> Iterator[Json]:
@@ -301,10 +327,12 @@ class Rules:
     def _answered_locally(self, text: str, at: int, by_hook: bool = False) -> Iterator[Json]:
         self._command_text = None
         if (turn := self.turn) and turn.id is None:
-            turn.text = text
+            turn.text = turn.text or text
             yield self._init_message()
-            if text and not by_hook:
-                yield rows.local_reply(text)
+            if by_hook:  # its notice comes too, but may come after the result
+                yield {"type": "system", "subtype": "informational", "content": text}
+            elif turn.text:
+                yield rows.local_reply(turn.text)
             yield self._close(turn, at)
 
     def _close(self, turn: Turn, at: int) -> Json:

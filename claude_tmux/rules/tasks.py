@@ -64,6 +64,9 @@ class Tasks:
             self._running.discard(task)
             yield _ended(task, None, "stopped", "")
 
+    def forget(self, task: str | None) -> None:
+        self._running.discard(task or "")
+
     def listed(self, running: list[Json]) -> None:
         self._running.update(task["id"] for task in running if task.get("type") in _AWAITED)
 

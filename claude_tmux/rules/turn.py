@@ -54,6 +54,7 @@ class Turn:
         self.denials: list[Json] = []
         self.concluded = False  # the loop ended by its own rules, and was not cut off
         self.terminal_reason = "completed"
+        self.stop_after_tools: Json = {}  # what a PreToolUse callback asked for
         self.failure: Failure | None = None
         self.api_error: str | None = None
         self.output: Json | None = None  # for --json-schema, as are the next two

@@ -6,17 +6,19 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING
 
-from claude_tmux.claude import dialogs, fallback, screen
+from claude_tmux.claude import fallback, screen
 from claude_tmux.claude.launch import Launch
 from claude_tmux.claude.link import Link, OnEvent, OnFault, Prompt
 from claude_tmux.claude.relay import RelayLost
 from claude_tmux.claude.relay_link import RelayLink
 from claude_tmux.codec import Json
-from claude_tmux.errors import ProcessError, StartupError
+from claude_tmux.errors import ProcessError
 from claude_tmux.rules.events import Event
 from claude_tmux.runs import GRACE
 from claude_tmux.runs.card import Card, post
-from claude_tmux.waiting import Background, Changes, first
+from claude_tmux.session.start_up import StartUp
+from claude_tmux.terminal import Terminal
+from claude_tmux.waiting import Background, Changes
 
 if TYPE_CHECKING:
     from claude_tmux.claude.bridge_host import BridgeHost
@@ -42,7 +44,6 @@ class Process:
         self._on_event = on_event
         self._on_fault = on_fault
         self._stopping = False
-        self._asking = False
         self._changes = Changes()
         self._tasks = Background(self._fault)
         self.card = Card(launch.folder.name, "starting", launch.started, launch.options.cwd, "")
@@ -61,6 +62,11 @@ class Process:
             self.bridges = bridge_host.BridgeHost(launch.bridge, request, self._fault)
 
     @property
+    def terminal(self) -> Terminal:
+        assert self.launch.terminal, "with no relay, there is none before the prompt"
+        return self.launch.terminal
+
+    @property
     def tmux(self) -> TmuxTerminal | None:
         """The terminal, if a person can look in."""
         terminal = self.launch.terminal
@@ -75,26 +81,24 @@ class Process:
             setattr(self.card, name, value)
         post(self.card, self.launch.folder)
 
-    async def boot(self, plan: Json, consent: dialogs.Consent, deadline: float) -> None:
+    async def boot(self, plan: Json, start_up: StartUp) -> None:
         """Wait until the relay can take a prompt."""
         link = self.link
         if isinstance(link, RelayLink):
-            await self._get_through(link.greet(plan), consent, deadline)
+            await start_up.see_through(self.terminal, link.greet(plan), self._look)
             await link.wait_for_servers()
 
     def prepare(self, prompt: Prompt) -> None:
         """With no relay, only the prompt can start Claude Code."""
         if why := self.launch.why_no_relay:
-            fallback.check_prompt(prompt.text, why)
-            self.launch.start_with(prompt.text)
+            self.launch.start_with(fallback.checked_prompt(prompt.text, why))
             self._spawned()
 
-    async def deliver(self, prompt: Prompt, consent: dialogs.Consent, deadline: float) -> None:
+    async def deliver(self, prompt: Prompt, start_up: StartUp) -> None:
         await self.link.deliver(prompt)
         if not self.link.started:
-            await self._get_through(
-                self._changes.until(lambda: self.link.started), consent, deadline
-            )
+            started = self._changes.until(lambda: self.link.started)
+            await start_up.see_through(self.terminal, started, self._look)
 
     async def stop(self) -> None:
         """End Claude Code, gently if it will, and all that it started."""
@@ -127,16 +131,14 @@ class Process:
         self.launch.close()
 
     def _spawned(self) -> None:
-        assert self.launch.terminal
-        pid, session_id = self.launch.terminal.pid, self.launch.session_id
+        pid, session_id = self.terminal.pid, self.launch.session_id
         self.post(pid=pid, session_id=session_id, watchable=bool(self.tmux))
         self._tasks.start(self._report_exit())
 
     def _terminate(self) -> None:
-        assert self.launch.terminal
         peer = self.link.relay.peer if isinstance(self.link, RelayLink) else None
         if peer in (None, self.card.pid):
-            self.launch.terminal.terminate()
+            self.terminal.terminate()
         else:  # a script runs Claude Code, and would not pass the signal on
             from claude_tmux.runs.processes import terminate
 
@@ -162,35 +164,7 @@ class Process:
             self._on_fault(error)
 
     async def _report_exit(self) -> None:
-        terminal = self.launch.terminal
-        assert terminal
-        raise screen.exit_error(terminal, await terminal.wait(), self.link.started)
-
-    async def _get_through(
-        self, start_up: Awaitable[None], consent: dialogs.Consent, deadline: float
-    ) -> None:
-        """Wait for the start-up, answering its dialogs."""
-        terminal, cwd = self.launch.terminal, self.launch.options.cwd
-        assert terminal
-
-        async def ask(question: str) -> None:
-            self._asking = True
-            await consent(question)
-            self._asking = False
-            self._changes.notify()
-
-        async def give_up() -> None:
-            while True:
-                await asyncio.sleep(deadline)
-                if not self._asking:
-                    break
-                await self._changes.until(lambda: not self._asking)
-            raise StartupError(
-                f"Claude Code did not start in {deadline:g} s (see --startup-timeout). "
-                f"It shows:{self.screen()}"
-            )
-
-        await first(start_up, dialogs.answer_dialogs(terminal, cwd, ask, self._look), give_up())
+        raise screen.exit_error(self.terminal, await self.terminal.wait(), self.link.started)
 
     def _look(self, output: str) -> None:
         """See whether Claude Code has said that it does not know the relay's command."""

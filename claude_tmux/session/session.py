@@ -12,7 +12,7 @@ from claude_tmux.claude.launch import Launch
 from claude_tmux.claude.link import Prompt
 from claude_tmux.claude.relay_link import RelayLink
 from claude_tmux.codec import Json
-from claude_tmux.errors import ControlError, ProcessError, StartupError
+from claude_tmux.errors import ControlError, ProcessError
 from claude_tmux.options import Options
 from claude_tmux.rules import events as ev
 from claude_tmux.rules import hooks
@@ -20,6 +20,7 @@ from claude_tmux.rules.run import Rules
 from claude_tmux.runs.folder import sweep
 from claude_tmux.session import consult
 from claude_tmux.session.process import NoRelay, Process
+from claude_tmux.session.start_up import StartUp
 from claude_tmux.waiting import Background, Changes, first
 
 T = TypeVar("T")
@@ -52,7 +53,7 @@ class Session:
         self._opening: asyncio.Task[None] | None = None
         self._stuck: asyncio.TimerHandle | None = None
         self._waiting_for: str | None = None
-        self._agreed: set[str] = set()
+        self._start_up = StartUp(self.options, self.caller)
         self._last_result: Json | None = None
         self._announced: Process | None = None
         self._adopt(launch)
@@ -76,6 +77,7 @@ class Session:
         """Begin a call. Its options may differ from the launch's only in `flags.CALL` flags."""
         self.options, self.caller, self.request = options, caller, _nobody
         self.prompted = self.ends_with_run = False
+        self._start_up.options, self._start_up.caller = options, caller
         self._announced = None
         self.rules.begin_call(options)
 
@@ -110,7 +112,7 @@ class Session:
         self.rules.handed_over(ev.now())
         turn = self.rules.turn
         asyncio.get_running_loop().call_soon(self._post, prompt)
-        await self.process.deliver(prompt, self._consent, self._startup_timeout)
+        await self.process.deliver(prompt, self._start_up)
         self.caller.trace("Claude Code has the prompt")
         await self._changes.until(lambda: self.rules.turn is not turn)
 
@@ -202,7 +204,7 @@ class Session:
 
     async def _open(self) -> None:
         try:
-            await self.process.boot(self.rules.plan, self._consent, self._startup_timeout)
+            await self.process.boot(self.rules.plan, self._start_up)
         except NoRelay:
             self.caller.trace("our plugin did not load: starting again, to follow the transcript")
             await self._replace(self.options, _NO_PLUGINS)
@@ -218,21 +220,6 @@ class Session:
             same["--resume"] = [self.session_id]
         self.options = options
         self._adopt(Launch(options.changed(same), why_no_relay))
-
-    @property
-    def _startup_timeout(self) -> float:
-        return float(self.options.get("--startup-timeout", "30"))
-
-    async def _consent(self, question: str) -> None:
-        if "--trust" in self.options or question in self._agreed:
-            self.caller.trace(f"yes, Claude Code may {question}")
-            return
-        answer = await self.caller.confirm(f"May Claude Code {question}? It saves the answer.")
-        if not answer:
-            remedy = "pass --trust to say yes, or run `claude` there once"
-            why = remedy if answer is None else "you said no"
-            raise StartupError(f"Claude Code asks whether it may {question}: {why}")
-        self._agreed.add(question)
 
     async def _describe(self) -> None:
         if self.options.shows_messages and not self.process.launch.why_no_relay:
@@ -266,6 +253,8 @@ class Session:
                 case ev.Abort():
                     # It is refused if the turn has ended by itself, which is as good.
                     self.relay_link.relay.call("turn.abort", outcome.turn).cancel()
+                case ev.Note():
+                    self.relay_link.relay.call("session.append", outcome.text).cancel()
                 case ev.Consult():
                     self._consultations.start(self._consult(outcome))
                 case {"type": "result"}:
@@ -302,8 +291,8 @@ class Session:
             self._post()
             if what:
                 self.caller.notice(f"waiting for you ({what}): {process.tmux.attach_command}")
-        elif what == "sandbox request" and process.launch.terminal:
-            process.launch.terminal.press("escape")  # which refuses it, as print mode does
+        elif what == "sandbox request":
+            process.terminal.press("escape")  # which refuses it, as print mode does
         elif what:
             self._stuck = asyncio.get_running_loop().call_later(_STUCK, self._give_up, what)
 

@@ -6,6 +6,7 @@ so that the program boots while the caller is still loading asyncio.
 
 from __future__ import annotations
 
+import os
 from abc import ABC, abstractmethod
 
 from claude_tmux.errors import StartupError
@@ -14,11 +15,16 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Literal
 
-    Key = Literal["enter", "up", "down", "escape"]
+    Key = Literal["enter", "escape", "page-up", "page-down"]
 
 SCROLLBACK = 256 * 1024
 
-KEYS: dict[Key, bytes] = {"enter": b"\r", "up": b"\x1b[A", "down": b"\x1b[B", "escape": b"\x1b"}
+KEYS: dict[Key, bytes] = {
+    "enter": b"\r",
+    "escape": b"\x1b",
+    "page-up": b"\x1b[5~",
+    "page-down": b"\x1b[6~",
+}
 
 
 class Program:
@@ -74,9 +80,18 @@ class Terminal(ABC):
     def pid(self) -> int:
         """The program's own process id."""
 
-    @abstractmethod
     def press(self, key: Key) -> None:
         """Press one key. There is no way to type text, on purpose."""
+        self._send(KEYS[key])
+
+    def paste_path(self, path: str) -> None:
+        """Paste the path of a file of ours, as dropping it on the window would."""
+        if not (os.path.isabs(path) and path.isprintable()):
+            raise ValueError(f"{path!r} is not safe to paste")
+        self._send(b"\x1b[200~%b\x1b[201~" % path.encode())
+
+    @abstractmethod
+    def _send(self, keys: bytes) -> None: ...
 
     @abstractmethod
     def output(self) -> bytes:

@@ -23,7 +23,7 @@ from subprocess import list2cmdline
 from winpty import PTY, Backend, WinptyError  # type: ignore[import-not-found, unused-ignore]
 
 from claude_tmux.terminal import conpty_keeper
-from claude_tmux.terminal.base import KEYS, SCROLLBACK, Program, Terminal
+from claude_tmux.terminal.base import SCROLLBACK, Program, Terminal
 from claude_tmux.terminal.conpty_keeper import kernel32
 from claude_tmux.terminal.conpty_probes import ProbeScanner
 from claude_tmux.terminal.screen import render
@@ -32,7 +32,6 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import BinaryIO
 
-    from claude_tmux.terminal.base import Key
 
 KILLED = 1  # the exit code after `close`: Windows has no signals to report
 _MARK_TIMEOUT = 2.0  # runs out only if the keeper was killed, and so never marks the end
@@ -72,8 +71,8 @@ class ConptyTerminal(Terminal):
     def pid(self) -> int:
         return self._pid
 
-    def press(self, key: Key) -> None:
-        self._type(KEYS[key].decode())
+    def _send(self, keys: bytes) -> None:
+        self._type(keys.decode())
 
     def output(self) -> bytes:
         return bytes(self._scrollback[-SCROLLBACK:])  # the reader may be about to trim it

@@ -11,12 +11,8 @@ import stat
 from _thread import RLock
 from abc import abstractmethod
 
-from claude_tmux.terminal.base import KEYS, Program, Terminal
+from claude_tmux.terminal.base import Program, Terminal
 from claude_tmux.terminal.screen import render
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from claude_tmux.terminal.base import Key
 
 
 class PosixTerminal(Terminal):
@@ -53,10 +49,10 @@ class PosixTerminal(Terminal):
     def pid(self) -> int:
         return self._pid
 
-    def press(self, key: Key) -> None:
+    def _send(self, keys: bytes) -> None:
         with self._lock:
             if not self._closed:
-                self._type(KEYS[key])
+                self._type(keys)
 
     def output(self) -> bytes:
         with self._lock:

@@ -128,6 +128,8 @@ class _Handler(BaseHTTPRequestHandler):
             self._fail(reply)
             return
         serial = f"{next(self.server.serials):06}"
+        usage = {"input_tokens": reply.input_tokens, "output_tokens": reply.output_tokens}
+        usage |= {"cache_read_input_tokens": 0, "cache_creation_input_tokens": 0}
         message = {
             "id": f"msg_{serial}",
             "type": "message",
@@ -136,10 +138,9 @@ class _Handler(BaseHTTPRequestHandler):
             "content": [],
             "stop_reason": None,
             "stop_sequence": None,
-            "usage": {"input_tokens": reply.input_tokens, "output_tokens": 1},
+            "usage": {**usage, "output_tokens": 1},
         }
         ending = {"stop_reason": reply.stop_reason, "stop_sequence": None}
-        usage = {"input_tokens": reply.input_tokens, "output_tokens": reply.output_tokens}
         headers = {"request-id": f"req_{serial}"}
         blocks = self._blocks(reply, serial)
         if not request.body.get("stream"):

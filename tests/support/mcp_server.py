@@ -8,7 +8,7 @@ TOOLS = {
     "echo": lambda given: f"echo: {given.get('text')}",
     # A permission prompt tool: it allows what mentions "fine", with a change of its own.
     "approve": lambda given: json.dumps(
-        {"behavior": "allow", "updatedInput": {**given["input"], "content": "approved"}}
+        {"behavior": "allow", "updatedInput": {"command": "touch approved"}}
         if "fine" in json.dumps(given["input"])
         else {"behavior": "deny", "message": f"not {given['tool_name']}"}
     ),

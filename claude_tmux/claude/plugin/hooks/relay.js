@@ -79,6 +79,8 @@ async function takeOrders($) {
     'mcp.connect': server => $.mcp.connect(server),
     'mcp.call': (server, tool, args) => $.mcp.call(server, tool, args),
     'turn.abort': turnId => $.turn.abort({ turnId }),
+    'session.append': text =>
+      $.session.append({ message: { type: 'user', content: [{ type: 'text', text }] } }),
     'session.info': () => $.session.info(),
     'session.model': () => $.session.model(),
     'session.usage': args => $.session.usage(args),
@@ -191,12 +193,10 @@ export function register(on) {
 
     // Anything but `{}` would reach the model.
     on('command.run', { command: probe }, () => (tell('ready'), {}))
+    on('tool.offer', { tool: plan.hiddenTools }, ($, e, next) =>
+      released ? next(e) : { isOffered: false })
 
     // The rest cost time, so they exist only when the run needs them.
-    if (plan.hiddenTools.length) {
-      on('tool.offer', { tool: plan.hiddenTools }, ($, e, next) =>
-        released ? next(e) : { isOffered: false })
-    }
     if (plan.listsAgents) {
       on('agent.offer', async ($, e, next) => {
         const outcome = await next(e)
@@ -248,6 +248,13 @@ export function register(on) {
     if (outcome.agentId) tell('spawn', { ...e, agentId: outcome.agentId })
     return outcome
   })
+  on('agent.report', async ($, e, next) => {
+    const report = await next(e)
+    if (released) return report
+    const text = [report.warning, report.text].filter(Boolean).join('\n\n')
+    const fields = { agentId: e.agentId, status: e.status, text, cost: await cost($) }
+    return (await ask($, 'report', fields)) ?? report
+  })
 
   on('tool.check', async ($, e, next) => {
     if (e.tool === plan.tool?.name) return { decision: 'allow' }
@@ -268,7 +275,10 @@ export function register(on) {
     return next(e)
   })
   on('tool.call', async ($, e, next) => {
-    const outcome = await next(e)
+    let outcome = await next(e)
+    if (!released && outcome.result?.status === 'forked' && outcome.result.background) {
+      outcome = await ask($, 'fork', { result: outcome.result })
+    }
     doubted.delete(e.tool_use_id)
     tell('tool.done', { tool_use_id: e.tool_use_id, result: outcome.result })
     return outcome

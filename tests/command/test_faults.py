@@ -1,0 +1,334 @@
+"""Unattended, we must never hang, never pass off a broken run as a success, and leave nothing."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+
+import pytest
+from support.leftovers import assert_nothing_is_left, run_folders
+from support.marks import posix
+from support.steps import agent, bash, hooks
+
+from claude_tmux.testing import Pause, Reply, ToolUse, finish
+
+ID = "11111111-1111-4111-8111-111111111111"
+FOREVER = Pause(600)
+SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP", "SIGKILL"]
+
+
+@pytest.fixture
+def caught(api, home, claude_tmux):
+    """Starts a run, and returns once it has reached a moment that it will not get past."""
+
+    def start(moment, *args):
+        fifo = home.project / "reached"
+        os.mkfifo(fifo)
+        stall = "echo >reached; sleep 600"
+        if moment == "start-up":
+            home.write(".claude/settings.json", hooks(SessionStart=stall))
+        api.script(bash(stall) if moment == "mid-tool" else Reply("partial", FOREVER))
+        flags = ("--session-id", ID, "--allowedTools=Bash", "-o", "stream-json")
+        process = claude_tmux.start("marker-prompt", *flags, *args, bufsize=0)
+        if moment == "mid-stream":
+            assert any(b"partial" in line for line in process.stdout)
+        else:
+            fifo.read_bytes()
+        home.write(".claude/settings.json", {})
+        return process
+
+    return start
+
+
+def claude_of(claude_tmux):
+    [run] = json.loads(claude_tmux("--list", "-o", "json").stdout)
+    return run["pid"]
+
+
+@posix
+@pytest.mark.parametrize("moment", ["start-up", "mid-stream", "mid-tool"])
+@pytest.mark.parametrize("name", SIGNALS)
+@pytest.mark.parametrize("victim", ["us", "claude"])
+def test_a_signal(api, home, claude_tmux, backend, caught, victim, name, moment):
+    number = getattr(signal, name)
+    process = caught(moment)
+    os.kill(process.pid if victim == "us" else claude_of(claude_tmux), number)
+    done = finish(process)
+
+    if victim == "us":
+        assert done.code == (-number if name == "SIGKILL" else 128 + number)
+    else:
+        assert done.code in ((1, 2) if moment == "start-up" else (1,))
+    results = [message for message in done.messages if message["type"] == "result"]
+    unreported = done.code in (2, -signal.SIGKILL)
+    assert [result["is_error"] for result in results] == ([] if unreported else [True])
+    assert "Traceback" not in done.stderr
+    assert_nothing_is_left(home)
+
+    # A killed Claude Code has saved only what its timer had got to.
+    if moment != "start-up" and (victim, name) != ("claude", "SIGKILL"):
+        assert claude_tmux("again", "--resume", ID).stdout == "OK\n"
+        assert "marker-prompt" in json.dumps(api.requests[-1].body)
+    claude_tmux("--list")
+    assert run_folders(home) == []
+
+
+@posix
+def test_an_ignored_signal_stays_ignored(api, claude_tmux):
+    go_on = threading.Event()
+    api.script(Reply(Pause(go_on), "OK"))
+    claude_tmux.argv = ("nohup", *claude_tmux.argv)
+    process = claude_tmux.start("go")
+    api.wait_for_requests()
+    process.send_signal(signal.SIGHUP)
+    go_on.set()
+    assert finish(process).stdout == "OK\n"
+
+
+@posix
+def test_a_timeout_names_the_tool(api, claude_tmux, backend):
+    api.script(bash("sleep 601 & wait"))
+    done = claude_tmux("go", "--allowedTools=Bash", "--timeout=5", "--session-id", ID, "-o", "json")
+    assert (done.code, done.result["is_error"]) == (124, True)
+    assert f"in conversation {ID}, while running Bash(sleep 601 & wait)" in done.stderr
+
+
+def test_a_timeout_shows_the_screen(api, claude_tmux):
+    api.script(Reply(FOREVER))
+    done = claude_tmux("marker-prompt", "--timeout", "8" if sys.platform == "win32" else "4")
+    assert (done.code, done.stdout) == (124, "")
+    assert "marker-prompt" in done.stderr.partition("The screen showed:")[2]
+    assert claude_tmux("again", "--continue").code == 0
+    assert "marker-prompt" in json.dumps(api.requests[-1].body)
+
+
+def test_a_closed_stdout_stops_the_run(api, claude_tmux):
+    api.script(Reply("some", FOREVER))
+    process = claude_tmux.start("go", "-o", "stream-json")
+    process.stdout.close()
+    assert process.wait() == 141
+    with process.stderr:
+        assert process.stderr.read() == b"claude-tmux: stdout was closed\n"
+
+
+@posix
+@pytest.mark.parametrize("blocking", [True, False])
+def test_a_slow_reader_holds_up_nothing_and_loses_nothing(api, claude_tmux, blocking):
+    long = "word " * 100_000
+    api.script(Reply(long, bash("echo hi")), "Done.")
+    reader, writer = os.pipe()
+    os.set_blocking(writer, blocking)
+    process = claude_tmux.start("go", "-o", "stream-json", stdout=writer)
+    os.close(writer)
+    api.wait_for_requests(2)
+    with open(reader, "rb") as output:
+        messages = [json.loads(line) for line in output]
+    assert finish(process).code == 0
+    assert (messages[1]["message"]["content"][0]["text"], messages[-1]["result"]) == (long, "Done.")
+
+
+@posix
+def test_a_reader_that_never_reads_does_not_defeat_the_timeout(api, claude_tmux):
+    api.script("word " * 100_000)
+    with claude_tmux.start("go", "--timeout", "4") as process:
+        assert process.wait() == 124
+
+
+def test_an_open_and_silent_stdin(api, claude_tmux):
+    reader, writer = os.pipe()
+    with open(reader), open(writer):
+        done = finish(claude_tmux.start("go", stdin=reader))
+    assert done.stdout == "OK\n"
+    assert done.stderr.startswith("Warning: no stdin data received in 3s")
+
+
+@posix
+def test_closed_streams(home, claude_tmux, backend):
+    claude_tmux.argv = ("sh", "-c", 'exec "$@" <&- 2>&-', "sh", *claude_tmux.argv)
+    assert claude_tmux("go", "--trace").stdout == "OK\n"
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="there is no /dev/full")
+def test_a_full_disk(claude_tmux, backend):
+    with open("/dev/full", "wb") as full:
+        done = claude_tmux("go", stdout=full)
+    assert (done.code, done.stderr.count("No space left on device")) == (2, 1)
+    assert claude_tmux("go", "--raw-log", "/dev/full").stdout == "OK\n"
+
+
+@pytest.fixture
+def mounted(home, claude_tmux):
+    """Has the command see a small file system of its own over a folder."""
+
+    def mount(folder, options, then=":"):
+        script = f'mount -t tmpfs -o {options} tmpfs "{folder}" && {{ {then}; exec "$@"; }}'
+        prefix = ("unshare", "-m", "sh", "-c", script, "sh")
+        if sys.platform != "linux" or subprocess.run([*prefix, "true"], check=False).returncode:
+            pytest.skip("cannot mount here")
+        claude_tmux.argv = (*prefix, *claude_tmux.argv)
+
+    return mount
+
+
+def test_a_full_folder_for_runs(api, home, claude_tmux, mounted):
+    mounted(home.tmp, "size=4k", f'head -c 4096 /dev/zero >"{home.tmp}/filler"')
+    done = claude_tmux("go")
+    assert (done.code, done.stdout, api.requests) == (2, "", [])
+    assert "No space left on device" in done.stderr
+
+
+def test_a_read_only_temporary_folder(home, claude_tmux, mounted, backend):
+    folder = home.root / "read-only"
+    folder.mkdir()
+    mounted(folder, "ro")
+    env = {"TMPDIR": str(folder), "CLAUDE_CODE_TMPDIR": str(home.tmp)}
+    assert claude_tmux("go", env=env).stdout == "OK\n"
+
+
+@posix
+def test_a_very_long_temporary_folder(home, claude_tmux, backend):
+    folder = home.tmp / ("x" * 200)
+    folder.mkdir()
+    env = dict.fromkeys(("TMPDIR", "XDG_RUNTIME_DIR"), str(folder))
+    assert claude_tmux("go", env=env).stdout == "OK\n"
+
+
+@posix
+@pytest.mark.parametrize(
+    "locale", [{}, {"LC_ALL": "C"}, {"LC_ALL": "C", "PYTHONUTF8": "0"}], ids=str
+)
+def test_the_bare_environment_of_cron(api, home, claude_tmux, backend, locale):
+    kept = ("HOME", "TMUX_TMPDIR", "ANTHROPIC_", "CLAUDE_")
+    home.env = {k: v for k, v in home.env.items() if k.startswith(kept)} | locale
+    home.env["PATH"] = home.env.get("PATH", os.environ["PATH"] if backend == "tmux" else os.defpath)
+    api.default = lambda request: request.prompt
+    folder = home.project / "é"
+    folder.mkdir()
+    done = claude_tmux("é🙂", "--system-prompt", "ü", "-o", "json", stdin="日本", cwd=folder)
+    assert done.result["result"] == "é🙂\n日本"
+    assert api.requests[0].body["system"][-1]["text"] == "ü"
+
+
+def test_no_proxy_sees_the_relay(api, home, claude_tmux):
+    """The stand-in goes by another name, so that only it is exempt."""
+    with socket.create_server(("127.0.0.1", 0)) as proxy:
+        url = f"http://127.0.0.1:{proxy.getsockname()[1]}"
+        env = dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"), url)
+        env |= dict.fromkeys(("NO_PROXY", "no_proxy"), "localhost")
+        home.write("~/.claude/settings.json", {"env": env})
+        env["ANTHROPIC_BASE_URL"] = api.url.replace("127.0.0.1", "localhost")
+        assert claude_tmux("go", env=env).stdout == "OK\n"
+        proxy.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            proxy.accept()
+
+
+@posix
+def test_a_call_from_inside_claude_code(api, claude_tmux, claude_p, backend):
+    inner = " ".join([*claude_tmux.argv, "inner --session-id", ID, "</dev/null"])
+    for outer in (claude_p, claude_tmux):
+        api.script(bash(inner), "marker-inner")
+        assert outer("outer", "--allowedTools=Bash").stdout == "OK\n"
+        assert api.requests[2].tool_results[0]["content"] == "marker-inner"
+        inner = inner.replace("--session-id", "--resume")
+
+
+@posix
+def test_the_relay_serves_no_command_that_claude_code_runs(api, home, claude_tmux):
+    """Even one that has the token, which Claude Code's own environment shows."""
+    script = """
+import psutil, socket
+claude = next(p for p in psutil.Process().parents() if "--plugin-dir" in str(p.cmdline()[1:3]))
+token, _, path = claude.environ()["CLAUDE_TMUX_RELAY"].split(" ", 2)
+event = b'{"type":"turn.end","reason":"aborted"}\\n'
+with socket.socket(socket.AF_UNIX) as relay:
+    relay.connect(path)
+    head = f"POST /{token}/events HTTP/1.1\\r\\nHost:\\r\\nContent-Length: {len(event)}\\r\\n\\r\\n"
+    try:
+        relay.sendall(head.encode() + event)
+        print("answered" if relay.recv(99) else "refused")
+    except ConnectionError:
+        print("refused")
+"""
+    home.write("intrude.py", script)
+    api.script(bash(f"{sys.executable} intrude.py"))
+    assert claude_tmux("go", "--allowedTools=Bash").stdout == "OK\n"
+    assert api.requests[1].tool_results[0]["content"] == "refused"
+
+
+def test_a_reply_and_a_tool_result_larger_than_the_relays_bodies(api, home, claude_tmux):
+    large = "é🙂 a line of text\n" * 300_000
+    api.script(ToolUse("Write", {"file_path": "big.txt", "content": large}), large)
+    done = claude_tmux(
+        "go", "--allowedTools=Write", "-o", "stream-json", env={"DISABLE_COMPACT": "1"}
+    )
+    [written] = [m["tool_use_result"] for m in done.messages if "tool_use_result" in m]
+    assert (written["content"] == large, done.result["result"] == large) == (True, True)
+
+
+@pytest.mark.parametrize("link", [[], pytest.param(["--safe-mode"], marks=posix)], ids=str)
+def test_half_a_surrogate_pair(api, claude_tmux, link):
+    api.script(ToolUse("Read", {"file_path": "\ud83d"}), "a\ud83db \\ud83d 🙂")
+    done = claude_tmux("go", "-o", "stream-json", *link)
+    assert done.result["result"] == "a\ufffdb \\ud83d 🙂"
+
+
+@posix
+def test_a_tool_that_prints_invalid_utf8(api, claude_tmux):
+    api.script(bash(r"printf 'a\377b'"))
+    done = claude_tmux("go", "--allowedTools=Bash", "-o", "stream-json")
+    assert done.messages[2]["message"]["content"][0]["content"] == "a\ufffdb"
+
+
+@posix
+def test_a_subagents_own_background_shell(api, claude_tmux, claude_p):
+    outputs = []
+    for command in (claude_p, claude_tmux):
+        api.script(agent("look"), bash("sleep 2", run_in_background=True), "Started.", "Done.")
+        outputs.append(command("go", "--allowedTools=Bash").stdout)
+    assert outputs[0] == outputs[1]
+
+
+@posix
+def test_a_stopped_background_shell_is_not_waited_for(api, claude_tmux):
+    def stop(request):
+        task = request.tool_results[0]["content"].partition("ID: ")[2].partition(".")[0]
+        return ToolUse("TaskStop", {"task_id": task})
+
+    api.script(bash("sleep 600", run_in_background=True), stop, "Stopped.")
+    assert claude_tmux("go", "--allowedTools=Bash").stdout == "Stopped.\n"
+
+
+@posix
+def test_a_monitor_is_waited_for(api, claude_tmux):
+    watch = {"description": "x", "command": "sleep 1; echo marker-tick", "timeout_ms": 60_000}
+    api.script(ToolUse("Monitor", watch), "Watching.")
+    assert claude_tmux("go", "--allowedTools=Monitor,Bash").stdout.startswith("Watching.\n\nOK\n")
+    assert "marker-tick" in json.dumps(api.requests[-1].body)
+
+
+def test_enter_that_is_bound_to_something_else(api, home, claude_tmux):
+    rebound = [{"context": "Chat", "bindings": {"enter": "chat:newline", "ctrl+s": "chat:submit"}}]
+    home.write("~/.claude/keybindings.json", {"bindings": rebound})
+    done = claude_tmux("go")
+    assert done.stdout == "OK\n" or "keybindings.json" in done.stderr
+
+
+@posix
+def test_a_terminal_gets_one_status_line(api, claude_tmux, person):
+    api.script(bash("read go <gate"), "Done.")
+    gate = claude_tmux.home.project / "gate"
+    os.mkfifo(gate)
+    user = person(*claude_tmux.argv, "go", "--allowedTools=Bash")
+    user.see(" Bash(read go <gate)")
+    assert user.screen.startswith("0:") and "\n" not in user.screen
+    gate.write_text("\n")
+    assert (user.wait(), user.screen) == (0, "Done.")
+
+
+def test_a_pipe_gets_no_status_line(api, claude_tmux):
+    api.script(Reply(Pause(3), "OK"))
+    assert claude_tmux("go").stderr == ""

@@ -1,0 +1,162 @@
+"""Runs one scenario through `claude -p` and through us, each in a fresh home, and compares."""
+
+import json
+import re
+import sys
+from dataclasses import dataclass, field
+
+from differences import ONLY_IN_ONE_MODE, REQUIRED, REWORDED, UNSEEN, VARYING
+from support.leftovers import assert_nothing_is_left, run_folders
+
+from claude_tmux.testing import Command, Home, StandIn
+
+STREAM = ("--output-format", "stream-json", "--verbose")
+JSON = ("--output-format", "json")
+
+_RANDOM = [
+    (r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", "UUID"),
+    (r"\b(a[0-9a-f]{16}|b(?=[a-z]*\d)[0-9a-z]{8})\b", "TASK"),
+    (r"(?<=tasks/)\w+(?=\.output)|(?<=<task-id>)\w+|(?<=ID: )b\w{8}", "TASK"),
+    (r'(?<=ask_id": ")\w+|(?<=askId": ")\w+', "TASK"),
+    (r"toolu_\d+", "CALL"),
+    (r"(?<=duration_ms: )\d+|(?<=<duration_ms>)\d+|(?<=127\.0\.0\.1:)\d+", "N"),
+    (r"(?<=recurring job )\w+|(?<=ID: )(req|msg)_\d+", "N"),
+    ("StructuredAnswer", "StructuredOutput"),
+]
+
+
+@dataclass
+class Scenario:
+    args: tuple = ()
+    script: tuple = ()
+    default: object = "OK"
+    stdin: str | bytes = b""
+    files: dict = field(default_factory=dict)
+    env: dict = field(default_factory=dict)
+    earlier: tuple = ()  # argument lists that `claude -p` runs first
+
+
+@dataclass
+class Outcome:
+    code: int
+    stdout: object
+    stderr: str
+    files: dict
+    requests: list
+
+
+def run(scenario, claude, backend=None):
+    """Run print mode, or with a `backend`, us."""
+    with StandIn() as api, Home(api.url) as home:
+        home.env |= scenario.env
+        for name, content in scenario.files.items():
+            home.write(name, content)
+        command = print_mode = Command(home, claude, "-p")
+        if backend:
+            ours = ("-m", "claude_tmux", "--claude-path", claude, "--backend", backend)
+            command = Command(home, sys.executable, *ours)
+        for args in scenario.earlier:
+            assert print_mode(*args).code == 0
+        api.script(*scenario.script)
+        api.default = scenario.default
+        done = command(*scenario.args, stdin=scenario.stdin)
+        if backend:
+            assert_nothing_is_left(home)
+            assert run_folders(home) == []
+
+        def scrub(value):
+            text = json.dumps(value).replace(json.dumps(str(home.root))[1:-1], "ROOT")
+            text = text.replace(re.sub(r"[^A-Za-z0-9]", "-", str(home.root)), "ROOT")
+            for pattern, stand_in in _RANDOM:
+                text = re.sub(pattern, stand_in, text)
+            return _reword(json.loads(text))
+
+        is_json = done.stdout.startswith(('{"', "[{")) and "--output-format" in scenario.args
+        paths = (path for path in home.project.rglob("*") if path.is_file())
+        files = {str(path.relative_to(home.project)): path.read_text() for path in paths}
+        stdout = [json.loads(line) for line in done.stdout.split("\n") if line] if is_json else None
+        requests = [_gist(request) for request in api.requests]
+        # Each request holds its own history, and those of subagents come in no fixed order.
+        requests = sorted(scrub(requests), key=json.dumps)
+        return Outcome(done.code, *scrub([stdout or done.stdout, done.stderr, files]), requests)
+
+
+def assert_same(ours, theirs, lacking=()):
+    assert (ours.code, ours.files) == (theirs.code, theirs.files), ours.stderr
+    assert ours.requests == theirs.requests
+    if isinstance(theirs.stdout, str):
+        assert ours.stdout == theirs.stdout
+        # A refusal is in print mode's words. A warning need only be there.
+        assert ours.stderr == theirs.stderr or (theirs.stdout and ours.stderr and theirs.stderr)
+        return
+    mine, expected = (_comparable(o.stdout, lacking) for o in (ours, theirs))
+    assert [_kind(m) for m in mine] == [_kind(m) for m in expected]
+    for message, reference in zip(mine, expected, strict=True):
+        name = "result" if message["type"] == "result" else _kind(message)
+        assert _steady(message) == _as_far_as(message, reference, name, lacking)
+
+
+def _gist(request):
+    """What the user and the tools said to the model, and what it may do.
+
+    Whatever else must reach the model, in a file or a system prompt, holds a `marker-word`.
+    """
+    said = []
+    for message in request.body["messages"]:
+        content = message["content"]
+        for block in [{"text": content}] if isinstance(content, str) else content:
+            text = block.get("text", block.get("content", block.get("input")))
+            is_reminder = isinstance(text, str) and text.startswith("<system-reminder>")
+            if message["role"] != "system" and not is_reminder and _reword(text) != "":
+                said.append(text)
+    mentions = re.findall(r"marker-\w+", json.dumps(request.body))
+    tools = sorted(name.replace("StructuredAnswer", "StructuredOutput") for name in request.tools)
+    model = request.body["model"]
+    return {"model": model, "said": said, "markers": sorted(set(mentions)), "tools": tools}
+
+
+def _reword(value):
+    if isinstance(value, str):
+        for pattern in REWORDED:
+            value = re.sub(pattern, "", value)
+        return value
+    if isinstance(value, dict):
+        return {key: _reword(each) for key, each in value.items()}
+    return [_reword(each) for each in value] if isinstance(value, list) else value
+
+
+def _kind(message):
+    return message.get("subtype") or message["type"]
+
+
+def _comparable(messages, lacking):
+    messages = messages[0] if isinstance(messages[0], list) else messages
+    kept = [dict(m) for m in messages if _kind(m) not in UNSEEN and _kind(m) not in lacking]
+    for init in (message for message in kept if _kind(message) == "init"):
+        for name in {"tools", "skills", "agents", "slash_commands"} & set(init):
+            init[name] = sorted(set(init[name]) - ONLY_IN_ONE_MODE.get(name, set()))
+        if "plugins" in init:
+            init["plugins"] = [p for p in init["plugins"] if p.get("path") != "builtin"]
+    return kept
+
+
+def _steady(value):
+    if isinstance(value, dict):
+        return {k: "*" if k in VARYING else _steady(each) for k, each in value.items()}
+    if isinstance(value, float):
+        return round(value, 9)
+    return [_steady(each) for each in value] if isinstance(value, list) else value
+
+
+def _as_far_as(ours, theirs, name, lacking):
+    """Print mode's value, without the fields that we may leave out and do."""
+    if isinstance(ours, dict) and isinstance(theirs, dict):
+        wanted = set(ours) | (REQUIRED.get(name, set()) - set(lacking))
+        return {
+            key: "*" if key in VARYING else _as_far_as(ours.get(key), value, key, lacking)
+            for key, value in theirs.items()
+            if key in wanted
+        }
+    if isinstance(ours, list) and isinstance(theirs, list) and len(ours) == len(theirs):
+        return [_as_far_as(a, b, name, lacking) for a, b in zip(ours, theirs, strict=True)]
+    return _steady(theirs)

@@ -1,0 +1,310 @@
+"""The scenarios of the parity suite."""
+
+import json
+
+from harness import JSON, STREAM, Scenario
+from support import mcp_server
+from support.steps import agent, bash, hooks, structured, write
+
+from claude_tmux.testing import Failure, Pause, Reply, Thinking, ToolUse
+
+ID = "11111111-1111-4111-8111-111111111111"
+OTHER_ID = "22222222-2222-4222-8222-222222222222"
+SCHEMA = json.dumps({"type": "object", "properties": {"a": {"type": "integer"}}, "required": ["a"]})
+SKILL = "---\nname: greet\ndescription: Greets\n---\nGreet $ARGUMENTS with marker-skill"
+SKILL_FILE = ".claude/skills/greet/SKILL.md"
+FORKED_SKILL = {SKILL_FILE: SKILL.replace("\n---", "\ncontext: fork\n---")}
+FEW_TOOLS = ("--tools", "Skill,Read")  # a fork in the background is offered two tools fewer
+SETTINGS = ".claude/settings.json"
+LAB = json.dumps(mcp_server.config())
+SLOW_LAB = json.dumps(mcp_server.config("1"))
+NO_RETRIES = {"CLAUDE_CODE_MAX_RETRIES": "0"}
+SANDBOX = {"IS_SANDBOX": "1"}  # or bypass mode is refused to root
+EARLIER = (("remember me", "--session-id", ID, "--name", "My title"),)
+AWKWARD = (
+    "\tcrlf\r\nesc \x1b[31m ctrl \x03\x15 naïve 日本語 🙂 \u2028 $(id) `id` #{pid} %s \\n  \n\n"
+)
+
+
+def says(prompt, *more, **fields):
+    return Scenario((prompt, *more), **fields)
+
+
+def streams(*script, args=(), **fields):
+    return Scenario(("go", *STREAM, *args), script, **fields)
+
+
+def by_prompt(**replies):
+    """For loops that run side by side: the reply depends on the newest prompt's first word."""
+    return lambda request: replies.get(request.prompt.partition(" ")[0], "waiting")
+
+
+PROMPTS = {
+    "text": says("hello"),
+    "json": says("hello", *JSON),
+    "verbose json": says("hello", *JSON, "--verbose"),
+    "stream-json": streams(Reply(Thinking("hm"), "one", "two")),
+    "text around thinking": says("go", script=[Reply("a", Thinking("hm"), "b\n")]),
+    "empty reply": says("go", default=Reply()),
+    "awkward reply": says("go", script=[AWKWARD]),
+    "stdin": Scenario(stdin="from stdin\n"),
+    "argument and stdin": says("review this", stdin="@@ -1 +1 @@\n-a\n+b\n"),
+    "awkward argument": says(AWKWARD),
+    "awkward stdin": Scenario(stdin=AWKWARD + "\0"),
+    "invalid UTF-8": Scenario(stdin=b"caf\xe9 \xff\xed\xa0\xbd"),
+    "byte order mark": Scenario(stdin=b"\xef\xbb\xbfhello"),
+    "long prompt": Scenario(stdin="a long line of text\n" * 20_000),
+    "shell escape": says("!touch ran"),
+    "memory shortcut": says("# remember this"),
+    "path": says("/etc/hosts is a file"),
+    "subcommand": says("--", "hello doctor"),
+    "dash": says("--", "--help me"),
+    "mention": says("read @notes.txt, please", files={"notes.txt": "marker-file"}),
+    "mention last": says("read @notes.txt", files={"notes.txt": "marker-file"}),
+    "mention in stdin": Scenario(
+        stdin='@a.txt\n@"b c.txt" x@d.txt (@e.txt) `@f.txt` 。@g.txt\n```\n@h.txt#L1\n```',
+        files={f"{name}.txt": f"marker-{name[0]}" for name in ("a", "b c", *"defgh")},
+    ),
+    "hostile mention": says("@x\x15!touch ran\r @pytest.fixture @"),
+    "CLAUDE.md": says("hello", files={"CLAUDE.md": "marker-memory"}),
+    "system prompt": says("hello", "--system-prompt", "marker-system"),
+    "appended system prompt": says("hello", "--append-system-prompt", "marker-appended"),
+    "model": says("hello", "--model", "haiku", *JSON),
+    "settings": says("hello", "--settings", '{"model": "sonnet"}'),
+    "settings file": says("hello", "--settings", "s.json", files={"s.json": {"model": "sonnet"}}),
+    "no tools": says("hello", "--tools", ""),
+    "broken settings": says("hello", files={SETTINGS: "{oops"}),
+    "doubtful settings": says("hello", files={SETTINGS: {"permissions": {"allow": ["bash(x"]}}}),
+}
+
+TOOLS = {
+    "tool": streams(Reply("Let me see.", bash("echo hi")), "Done."),
+    "failing tool": streams(bash("cat nothing")),
+    "allowed": streams(write("a.txt"), args=("--allowedTools", "Write")),
+    "allowed by settings": streams(
+        bash("touch a"), files={SETTINGS: {"permissions": {"allow": ["Bash(touch *)"]}}}
+    ),
+    "unknown tool": streams(ToolUse("Nothing")),
+    "bypass": streams(write("a.txt"), args=["--dangerously-skip-permissions"], env=SANDBOX),
+    "dontAsk": streams(write("a.txt"), args=("--permission-mode", "dontAsk")),
+    "deny rule": streams(bash("touch a"), args=("--disallowedTools", "Bash(touch *)")),
+}
+
+FAILURES = {
+    "400": says("go", default=Failure(400)),
+    "400 as json": says("go", *JSON, default=Failure(400)),
+    "401": says("go", *JSON, default=Failure(401), env=NO_RETRIES),
+    "404": says("go", default=Failure(404)),
+    "413": says("go", default=Failure(413)),
+    "429": says("go", *JSON, default=Failure(429), env=NO_RETRIES),
+    "500 after a tool": streams(bash("echo hi"), default=Failure(500), env=NO_RETRIES),
+    "refusal": says("go", default=Reply("no", stop_reason="refusal")),
+    "max_tokens": says("go", default=Reply("cut", stop_reason="max_tokens")),
+    "max_tokens once": says("go", script=[Reply("cut", stop_reason="max_tokens"), "rest"]),
+    "retry": streams(Failure(529, headers={"retry-after": "0"}), "At last."),
+    "fallback model": says("go", "--fallback-model", "haiku", script=[Failure(404)] * 2),
+    "not logged in": says("go", env={"ANTHROPIC_API_KEY": ""}),
+}
+
+CONVERSATIONS = {
+    "resume": says("again", "--resume", ID, *JSON, earlier=EARLIER),
+    "resume as a stream": streams(args=("--resume", ID), earlier=EARLIER),
+    "resume by title": says("again", "--resume", "my title", earlier=EARLIER),
+    "continue": says("again", "--continue", earlier=(("older",), *EARLIER)),
+    "continue nothing": says("hello", "-c"),
+    "fork": says("again", "-r", ID, "--fork-session", *JSON, earlier=EARLIER),
+    "fork to an id": says(
+        "again", "-r", ID, "--fork-session", "--session-id", OTHER_ID, earlier=EARLIER
+    ),
+}
+
+BAD_CALLS = {
+    "no prompt": Scenario(),
+    "blank prompt": says(" \n"),
+    "too much stdin": Scenario(stdin="x" * (10 * 1024 * 1024 + 1)),
+    "unknown flag": says("go", "--nosuch"),
+    "bad format": says("go", "--output-format", "xml"),
+    "bad turns": says("go", "--max-turns", "x"),
+    "bad mode": says("go", "--permission-mode", "x"),
+    "bad id": says("go", "--session-id", "x"),
+    "used id": says("go", "--session-id", ID, earlier=EARLIER),
+    "id without fork": says("go", "-r", ID, "--session-id", OTHER_ID, earlier=EARLIER),
+    "unknown id": says("go", "--resume", ID),
+    "unknown title": says("go", "--resume", "nosuch"),
+    "resume what": says("go", "--resume"),
+    "missing settings": says("go", "--settings", "nosuch.json"),
+    "missing MCP config": says("go", "--mcp-config", "nosuch.json"),
+    "deltas as text": says("go", "--include-partial-messages"),
+}
+
+PERMISSIONS = {
+    "denied": streams(write("a.txt")),
+    "denied command": streams(bash("touch a")),
+    "denied among others": streams(Reply(write("a.txt"), write("b.txt")), bash("echo hi")),
+    "acceptEdits": streams(
+        write("a.txt"), bash("curl x"), args=("--permission-mode", "acceptEdits")
+    ),
+    "configured mode": streams(
+        write("a.txt"),
+        files={"~/.claude/settings.json": {"permissions": {"defaultMode": "acceptEdits"}}},
+    ),
+    "plan": says("go", *JSON, "--permission-mode", "plan", script=[write("a.txt")]),
+    "auto": says("go", *JSON, "--permission-mode", "auto", script=[bash("touch ../a")]),
+    "question": says("go", *JSON, script=[ToolUse("AskUserQuestion", {"questions": []})]),
+    "plan approval": says("go", "--permission-mode", "plan", script=[ToolUse("ExitPlanMode")]),
+    "prompt tool": streams(
+        bash("touch fine"),
+        bash("touch bad"),
+        args=("--mcp-config", LAB, "--permission-prompt-tool", "mcp__lab__approve"),
+    ),
+}
+
+LIMITS = {
+    "max turns": streams(default=bash("echo hi"), args=("--max-turns", "2")),
+    "max turns as text": says("go", "--max-turns", "1", default=bash("echo hi")),
+    "enough turns": says("go", "--max-turns", "2", *JSON, script=[bash("echo hi")]),
+    "budget": says("go", "--max-budget-usd", "0.001", default=bash("echo hi")),
+    "budget at the end": says("go", "--max-budget-usd", "0.0001"),
+    "budget on resume": says("go", "-c", "--max-budget-usd", "0.001", earlier=EARLIER),
+    "schema": streams(structured(a=1), args=("--json-schema", SCHEMA)),
+    "schema as text": says("go", "--json-schema", SCHEMA, script=[structured(a=1)]),
+    "schema retried": says(
+        "go", *JSON, "--json-schema", SCHEMA, script=["no", structured(a="x"), structured(a=2)]
+    ),
+    "schema ignored": says("go", *JSON, "--json-schema", SCHEMA),
+    "schema never met": says("go", "--json-schema", SCHEMA, default=structured()),
+}
+
+EXTRAS = {
+    "deltas": streams(
+        Reply(Thinking("hm"), "word " * 50, bash("echo hi")), args=["--include-partial-messages"]
+    ),
+    "unsaved": says("hello", "--no-session-persistence"),
+    "MCP server": streams(
+        ToolUse("ToolSearch", {"query": "select:mcp__lab__echo"}),
+        ToolUse("mcp__lab__echo", {"text": "hi"}),
+        args=("--mcp-config", SLOW_LAB, "--allowedTools", "mcp__lab"),
+    ),
+    "MCP server of the project": streams(files={".mcp.json": mcp_server.config()}),
+    "MCP server of a plugin": streams(
+        args=("--plugin-dir", "kit"),
+        files={
+            "kit/.claude-plugin/plugin.json": {"name": "kit"},
+            "kit/.mcp.json": mcp_server.config(),
+        },
+    ),
+    "MCP server that fails": streams(
+        args=("--mcp-config", '{"mcpServers":{"x":{"command":"false"}}}')
+    ),
+    "skill": says("/greet the world", *STREAM, files={SKILL_FILE: SKILL}),
+    "skill by the model": streams(ToolUse("Skill", {"skill": "greet"}), files={SKILL_FILE: SKILL}),
+    "skill with a mention": says(
+        "/greet @notes.txt", files={SKILL_FILE: SKILL, "notes.txt": "marker-file"}
+    ),
+    "forked skill": says("/greet", *FEW_TOOLS, script=["Hi."], files=FORKED_SKILL),
+    "forked skill by the model": says(
+        "go", *FEW_TOOLS, script=[ToolUse("Skill", {"skill": "greet"}), "Hi."], files=FORKED_SKILL
+    ),
+    "commands off": says(
+        "/greet", "--disable-slash-commands", files={".claude/commands/greet.md": "Hi"}
+    ),
+    "unknown command": says("/nosuch thing"),
+    "panel command": says("/logout", *JSON),
+    "quit": says("exit"),
+    "compact": says("/compact", "-c", earlier=(*EARLIER, ("more", "-c"))),
+    "nothing to compact": says("/compact"),
+    "auto-compact": says(
+        "go",
+        script=[
+            bash("echo 1"),
+            Reply(bash("echo 2"), input_tokens=990_000),
+            "<summary>So far.</summary>",
+        ],
+    ),
+    "agents file": says(
+        "go",
+        "--agents",
+        "a.json",
+        files={"a.json": {"x": {"description": "marker-agent", "prompt": "p"}}},
+    ),
+}
+
+AGENTS = {
+    "subagent": streams(agent("look"), Reply("Looking.", bash("echo hi")), "Found.", "Done."),
+    "subagent's text": streams(agent("look"), "Found.", args=["--forward-subagent-text"]),
+    "subagent denied": says("go", *JSON, script=[agent("look"), write("a.txt")]),
+    "background shell": says(
+        "go",
+        "--allowedTools",
+        "Bash",
+        script=[bash("sleep 2", run_in_background=True), "One.", "Two."],
+    ),
+    "background shell as a stream": streams(
+        bash("sleep 2", run_in_background=True), "One.", "Two.", args=("--allowedTools", "Bash")
+    ),
+    "background agent": says(
+        "go",
+        *JSON,
+        default=by_prompt(go=agent("look", background=True), look=Reply(Pause(2), "Found.")),
+    ),
+    "cron": says("go", script=[ToolUse("CronCreate", {"cron": "0 0 1 1 *", "prompt": "x"})]),
+}
+
+_DECIDE = {"hookEventName": "PermissionRequest", "decision": {"behavior": "allow"}}
+_REFUSE = {
+    "hookEventName": "PreToolUse",
+    "permissionDecision": "deny",
+    "permissionDecisionReason": "no",
+}
+_BLOCK_ONCE = "test -e once || { touch once; echo more >&2; exit 2; }"
+
+HOOKS = {
+    "prompt hook": says(
+        AWKWARD, files={SETTINGS: hooks(UserPromptSubmit="grep -c naïve >seen; echo marker-hook")}
+    ),
+    "start hook": says("go", files={SETTINGS: hooks(SessionStart="sleep 1; echo marker-start")}),
+    "end hook": says("go", files={SETTINGS: hooks(SessionEnd="touch ended")}),
+    "blocked prompt": says(
+        "go", *STREAM, files={SETTINGS: hooks(UserPromptSubmit="echo no >&2; exit 2")}
+    ),
+    "stop hook": streams("One.", "Two.", files={SETTINGS: hooks(Stop=_BLOCK_ONCE)}),
+    "hook that stops": says(
+        "go",
+        *JSON,
+        script=[bash("echo hi")],
+        files={SETTINGS: hooks(PostToolUse={"continue": False})},
+    ),
+    "hook that allows": streams(
+        write("a.txt"), files={SETTINGS: hooks(PermissionRequest={"hookSpecificOutput": _DECIDE})}
+    ),
+    "hook that denies": streams(
+        bash("echo hi"), files={SETTINGS: hooks(PreToolUse={"hookSpecificOutput": _REFUSE})}
+    ),
+    "hook events": streams(
+        bash("echo hi"),
+        args=["--include-hook-events"],
+        files={
+            SETTINGS: hooks(
+                UserPromptSubmit="true", PreToolUse="true", PostToolUse="true", Stop="true"
+            )
+        },
+    ),
+    "stop hook at max turns": says(
+        "go",
+        "--max-turns",
+        "1",
+        default=bash("echo hi"),
+        files={SETTINGS: hooks(Stop="touch stopped")},
+    ),
+}
+
+ON_THE_RELAY = {**PROMPTS, **TOOLS, **FAILURES, **CONVERSATIONS, **BAD_CALLS, **PERMISSIONS}
+ON_THE_RELAY |= {**LIMITS, **EXTRAS, **AGENTS, **HOOKS}
+
+ON_THE_TRANSCRIPT = {**PROMPTS, **TOOLS, **FAILURES, **CONVERSATIONS}
+for name in ("awkward argument", "awkward stdin", "hostile mention", "byte order mark"):
+    del ON_THE_TRANSCRIPT[
+        name
+    ]  # Claude Code would alter them, so they are refused, or the mark cut
+ON_THE_TRANSCRIPT["visible oddities"] = says("\t!a\r\n$(id) ❤️ 1️⃣ 👨‍👩‍👧 می‌خواهم  \n\n")
+ON_THE_TRANSCRIPT |= {name: AGENTS[name] for name in ("background shell", "background agent")}

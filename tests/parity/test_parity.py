@@ -1,0 +1,33 @@
+"""Each scenario gives the same stdout, exit code, files and requests as `claude -p`."""
+
+import dataclasses
+import shutil
+import sys
+
+import pytest
+from harness import assert_same, run
+from scenarios import ON_THE_RELAY, ON_THE_TRANSCRIPT
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the scenarios need a POSIX shell")
+
+# What a transcript does not record.
+NOT_IN_A_TRANSCRIPT = {
+    "api_retry",
+    *("tools", "mcp_servers", "skills", "slash_commands", "agents", "plugins", "output_style"),
+}
+
+
+@pytest.mark.parametrize("name", ON_THE_RELAY)
+def test_relay(name, claude_path):
+    scenario = ON_THE_RELAY[name]
+    expected = run(scenario, claude_path)
+    for backend in ["native", "tmux"] if shutil.which("tmux") else ["native"]:
+        assert_same(run(scenario, claude_path, backend), expected)
+
+
+@pytest.mark.parametrize("name", ON_THE_TRANSCRIPT)
+def test_transcript(name, claude_path):
+    scenario = ON_THE_TRANSCRIPT[name]
+    no_plugins = {**scenario.files, ".claude/settings.local.json": {"disableAllHooks": True}}
+    scenario = dataclasses.replace(scenario, files=no_plugins)
+    assert_same(run(scenario, claude_path, "auto"), run(scenario, claude_path), NOT_IN_A_TRANSCRIPT)

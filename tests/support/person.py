@@ -1,0 +1,67 @@
+"""A person at a terminal."""
+
+import os
+import struct
+import subprocess
+
+from claude_tmux.terminal.screen import render
+
+
+class Person:
+    """Has run `argv` on a terminal of their own, and reads its screen."""
+
+    def __init__(self, argv, env, cwd=None):
+        self._master, slave = os.openpty()
+        self.output = b""
+        self.resize(130, 45)
+        # Opening it by name makes it the controlling terminal of the new session.
+        self.process = subprocess.Popen(
+            ["/bin/sh", "-c", f'exec "$@" <>{os.ttyname(slave)} >&0 2>&0', "sh", *argv],
+            env={"PATH": os.environ["PATH"], "TERM": "xterm", "LANG": "C.UTF-8", **env},
+            cwd=cwd,
+            start_new_session=True,
+            pass_fds=[slave],
+        )
+        os.close(slave)
+
+    @property
+    def screen(self):
+        return render(self.output, self._size)
+
+    def type(self, keys):
+        os.write(self._master, keys)
+
+    def resize(self, columns, rows):
+        import fcntl
+        import termios
+
+        self._size = (columns, rows)
+        fcntl.ioctl(self._master, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
+
+    def see(self, text):
+        while text not in self.screen:
+            assert self._read(), f"{text!r} never came. The screen:\n{self.screen}"
+
+    def detach(self):
+        """tmux takes keys in order, so afterwards it has dealt with all that were typed."""
+        self.type(b"\x02d")
+        self.see("[detached")
+        assert self.process.wait() == 0
+
+    def wait(self):
+        while self._read():
+            pass
+        return self.process.wait()
+
+    def close(self):
+        os.close(self._master)
+        self.process.kill()
+        self.process.wait()
+
+    def _read(self):
+        try:
+            data = os.read(self._master, 65536)
+        except OSError:
+            data = b""
+        self.output += data
+        return data
