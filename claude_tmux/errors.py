@@ -83,8 +83,8 @@ class ControlError(ClaudeTmuxError):
     """A control request, ours or the caller's, could not be served. The conversation goes on."""
 
 
-class CallerGoneError(ControlError):
-    """The caller can no longer answer our control requests."""
+class HungUpError(ControlError):
+    """The other end of the control protocol can no longer answer."""
 
 
 ClaudeSDKError = ClaudeTmuxError  # the official SDK's name for it

@@ -72,8 +72,9 @@ def merge(name: str, result: Json, output: Json) -> Json:
     """Add a callback's output to the result so far. A refusal outranks all else."""
     merged, specific = dict(result), output.get("hookSpecificOutput") or {}
     merged |= {key: specific[key] for key in _SAME_NAME if specific.get(key) is not None}
-    if result.get("decision", {}).get("behavior") == "deny":
-        merged["decision"] = result["decision"]
+    match result:
+        case {"decision": {"behavior": "deny"} as denial}:
+            merged["decision"] = denial
     if context := specific.get("additionalContext"):
         merged["additionalContext"] = [*result.get("additionalContext", []), context]
     if output.get("continue") is False:

@@ -53,6 +53,8 @@ class ClaudeSDKClient:
         connection, self._connection = self._connection, None
         if connection:
             await connection.close()
+            if connection.unreported:
+                raise connection.unreported
 
     async def query(self, prompt: Prompts, session_id: str = "default") -> None:
         """Queue a prompt. As in the official SDK, `session_id` chooses nothing."""
@@ -120,4 +122,4 @@ class ClaudeSDKClient:
         return self._connection
 
     async def _ask(self, subtype: str, **fields: object) -> Json:
-        return await self._connected.exchange.ask({"subtype": subtype, **fields})
+        return await self._connected.ask({"subtype": subtype, **fields})

@@ -8,16 +8,15 @@ from collections.abc import AsyncIterable, AsyncIterator
 from functools import partial
 
 from claude_tmux.caller import Caller
-from claude_tmux.claude.launch import Launch
 from claude_tmux.codec import Json, encode
-from claude_tmux.errors import CLIConnectionError, CLIJSONDecodeError, ControlError
+from claude_tmux.errors import CLIConnectionError, CLIJSONDecodeError, ControlError, HungUpError
 from claude_tmux.names import new_id
 from claude_tmux.sdk import permissions
 from claude_tmux.sdk.hooks import Hooks
 from claude_tmux.sdk.options import ClaudeAgentOptions, resolve, tool_servers
-from claude_tmux.session import Session, call
-from claude_tmux.session.conversation import END_OF_PROMPTS, Exchange, user_message
+from claude_tmux.session.conversation import END_OF_PROMPTS, Exchange, call_cold, user_message
 from claude_tmux.waiting import Background
+from claude_tmux.warm.remote import call_warm
 
 Prompts = str | AsyncIterable[Json]
 
@@ -39,11 +38,12 @@ class Connection(Caller):
         self._options = resolve(given, interactive or bool(called_back) or asks_more)
         self._options.hooks = self._hooks.matchers
         self._error: BaseException | None = None
+        self.unreported: BaseException | None = None  # a callback's error, until it is raised
         self._ending = False
         self._input: asyncio.Queue[Json] = asyncio.Queue()
         self._output: asyncio.Queue[Json | None] = asyncio.Queue()
         self._tasks = Background(self._fail)
-        self.exchange = Exchange(self._input.put_nowait, self._fail)
+        self._exchange = Exchange(self._input.put_nowait, self._fail)
         self._host = asyncio.ensure_future(self._serve())
 
     async def send(self, prompts: Prompts) -> None:
@@ -67,8 +67,15 @@ class Connection(Caller):
         if (message := await self._output.get()) is None:
             self._output.put_nowait(None)  # for the next to ask
             if self._error:
-                raise self._error
+                raise self._report()
         return message
+
+    async def ask(self, request: Json) -> Json:
+        try:
+            return await self._exchange.ask(request)
+        except HungUpError:
+            pass
+        raise self._report()
 
     async def close(self) -> None:
         """Stop Claude Code. It is stopped even if this wait is cancelled."""
@@ -77,14 +84,14 @@ class Connection(Caller):
 
     def emit(self, message: Json) -> None:
         limit = self._given.max_buffer_size
-        if self._ending or self.exchange.take(message):
+        if self._ending or self._exchange.take(message):
             return
         if limit and len(line := encode(message)) > limit:
             error = CLIJSONDecodeError(f"a message exceeds max_buffer_size, {limit} bytes")
             error.line = line.decode()
             self._fail(error)
         elif message["type"] == "control_request":
-            self.exchange.answer(message["request_id"], partial(self._answer, message["request"]))
+            self._exchange.answer(message["request_id"], partial(self._answer, message["request"]))
         elif not message.get("fatal"):  # that one's error is about to be raised
             self._output.put_nowait(message)
 
@@ -96,27 +103,16 @@ class Connection(Caller):
             self.notice(text)
 
     async def _serve(self) -> None:
+        call = call_warm if "--warm" in self._options else call_cold
         try:
-            await self._call()
+            await call(self._options, self._incoming(), self)
         except Exception as error:
             self._fail(error)
         finally:
             self._output.put_nowait(None)
-            self.exchange.hung_up(self._gone())
+            self._exchange.hung_up()
             await self._tasks.cancel()
-            await self.exchange.close()
-
-    async def _call(self) -> None:
-        if "--warm" in self._options:
-            from claude_tmux.warm.remote import call_warm
-
-            await call_warm(self._options, self._incoming(), self)
-            return
-        session = Session(Launch(self._options))
-        try:
-            await call(session, self._options, self._incoming(), self)
-        finally:
-            await session.close()
+            await self._exchange.close()
 
     async def _incoming(self) -> AsyncIterator[Json]:
         while True:
@@ -133,16 +129,18 @@ class Connection(Caller):
                     return {"mcp_response": await self._servers[name].handle(request["message"])}
         except Exception as error:
             self._fail(error)
+            self.unreported = self._error
             await asyncio.Future()  # even an error for an answer would let a hook's tool run
         raise ControlError(f"there is no callback for {request['subtype']}")
 
     def _put(self, message: Json) -> None:
         if self._ending or self._host.done():
-            raise self._gone()
+            raise self._report()
         verbatim = {"client_composed": True} if self._given.verbatim_prompts else {}
         self._input.put_nowait(message | verbatim)
 
-    def _gone(self) -> BaseException:
+    def _report(self) -> BaseException:
+        self.unreported = None
         return self._error or CLIConnectionError("the conversation has ended")
 
     def _fail(self, error: BaseException) -> None:

@@ -162,7 +162,7 @@ class Hooks:
         """Answer a `hook_callback` request."""
         callback = self._callbacks[request["callback_id"]]
         output = await callback(request["input"], request["tool_use_id"], {"signal": None})
-        return {name.removesuffix("_"): value for name, value in output.items()}
+        return {name.removesuffix("_"): value for name, value in (output or {}).items()}
 
     def _register(self, matcher: HookMatcher) -> Json:
         added = {f"hook_{n}": hook for n, hook in enumerate(matcher.hooks, len(self._callbacks))}

@@ -90,6 +90,7 @@ async def decide(callback: CanUseTool, request: Json) -> Json:
     match await callback(tool, request["input"], context):
         case PermissionResultAllow(updated_input=arguments, updated_permissions=updates):
             changes = [update.to_dict() for update in updates or []]
+            arguments = request["input"] if arguments is None else arguments
             return {"behavior": "allow", "updatedInput": arguments, "updatedPermissions": changes}
         case PermissionResultDeny(message=message, interrupt=interrupt):
             message = message if message.strip() else f"Permission to use {tool} has been denied."

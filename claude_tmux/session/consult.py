@@ -9,7 +9,7 @@ import msgspec
 
 from claude_tmux.claude.relay import CallError, Relay
 from claude_tmux.codec import Json, decode
-from claude_tmux.errors import CallerGoneError, ControlError, InputError
+from claude_tmux.errors import ControlError, HungUpError, InputError
 from claude_tmux.rules import hooks
 from claude_tmux.rules.events import Consult, Decided, Hook
 
@@ -18,6 +18,13 @@ Request = Callable[[Json], Awaitable[Json]]  # a control request to the caller
 _HOOK_TIMEOUT = 60  # seconds, unless the matcher has its own
 # A callback on these blocks if it says nothing, though not if it reports an error of its own.
 _GUARDS = ("PreToolUse", "UserPromptSubmit")
+
+
+class _Output(msgspec.Struct, rename="camel"):
+    """The fields of a callback's output whose types matter to us."""
+
+    decision: str | None = None
+    hook_specific_output: Json | None = None
 
 
 async def permission(consult: Consult, tool: str, relay: Relay, request: Request) -> Decided:
@@ -48,12 +55,14 @@ async def callbacks(hook: Hook, matchers: list[Json], session: Json, request: Re
     async def call(matcher: Json, callback: str) -> Json:
         asked = request({"subtype": "hook_callback", "callback_id": callback, **fields})
         try:
-            return await asyncio.wait_for(asked, matcher.get("timeout") or _HOOK_TIMEOUT)
-        except (ControlError, asyncio.TimeoutError) as error:
-            silent = isinstance(error, CallerGoneError | asyncio.TimeoutError)
+            output = await asyncio.wait_for(asked, matcher.get("timeout") or _HOOK_TIMEOUT)
+            msgspec.convert(output, _Output)
+        except (ControlError, msgspec.ValidationError, asyncio.TimeoutError) as error:
+            silent = isinstance(error, HungUpError | asyncio.TimeoutError)
             blocks = (silent and hook.name in _GUARDS) or matcher.get("onFailure") == "block"
             reason = f"A {hook.name} hook failed: {str(error) or 'it timed out'}"
             return {"decision": "block", "reason": reason} if blocks else {}
+        return output
 
     calls = [call(m, callback) for m in matchers for callback in m.get("hookCallbackIds", [])]
     result = hook.result

@@ -9,6 +9,8 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Callable
 
+import msgspec
+
 from claude_tmux.claude import commands, mcp, settings
 from claude_tmux.codec import Json, encode
 from claude_tmux.errors import ControlError
@@ -26,8 +28,8 @@ def _as_json(value: object) -> list[str]:
     return [encode(value).decode()]
 
 
-def _as_text(value: str | list[str]) -> list[str]:
-    return [value if isinstance(value, str) else "\n\n".join(value)]
+def _as_text(value: object) -> list[str]:
+    return [value if isinstance(value, str) else "\n\n".join(msgspec.convert(value, list[str]))]
 
 
 def _as_switch(on: bool) -> list[str] | None:
@@ -43,7 +45,18 @@ _INITIALIZE: dict[str, tuple[str, Callable[..., list[str] | None]]] = {
     "systemPromptSnapshot": ("--system-prompt-snapshot", lambda on: ["on" if on else "off"]),
     "excludeDynamicSections": ("--exclude-dynamic-system-prompt-sections", _as_switch),
     "forwardSubagentText": ("--forward-subagent-text", _as_switch),
+    "title": ("--name", _as_text),
 }
+# Those that ask for nothing: a cache, and word of what the caller could display.
+_HINTS = ("sdkMcpServerManifests", "sdkMcpServerManifestsOrigin", "supportedDialogKinds")
+
+
+class _Matcher(msgspec.Struct, rename="camel"):
+    """What `initialize` must give for a hook. A guard that we misread would be no guard."""
+
+    hook_callback_ids: list[str]
+    matcher: str | None = None
+    timeout: float | None = None
 
 
 class Control:
@@ -111,8 +124,9 @@ class Control:
     def remember(self, permission: Json) -> None:
         """Note the rules and folders that an answer changes for this session: it may restart."""
         updates = permission.get("updatedPermissions")
-        allowed = permission.get("behavior") == "allow" and isinstance(updates, list)
-        for update in updates or [] if allowed else []:
+        if permission.get("behavior") != "allow" or not isinstance(updates, list):
+            return
+        for update in updates:
             match update:
                 case {"destination": "session", "rules": list(rules), "behavior": str(key)}:
                     named = [_rule(rule) for rule in rules if isinstance(rule, dict)]
@@ -179,8 +193,12 @@ class Control:
 
     async def _initialize(self, request: Json) -> Json:
         session = self._session
-        options = session.options.changed(_flags_of(request, session.options))
-        options.hooks = request.get("hooks") or options.hooks
+        try:
+            options = session.options.changed(_flags_of(request, session.options))
+            options.hooks = request.get("hooks") or options.hooks
+            msgspec.convert(options.hooks, dict[str, list[_Matcher]])
+        except msgspec.ValidationError as error:
+            raise ControlError(str(error)) from None
         if vars(options) != vars(session.options):
             await self._reconfigure(options)
         await session.open()
@@ -219,13 +237,13 @@ class Control:
 def _flags_of(initialize: Json, options: Options) -> Flags:
     flags: Flags = {}
     for field, value in initialize.items():
-        if value is None or field in ("subtype", "hooks"):
+        if value is None or field in ("subtype", "hooks", *_HINTS):
             continue
         if field in _INITIALIZE:
             flag, spell = _INITIALIZE[field]
             flags[flag] = spell(value)
         elif field == "sdkMcpServers":
-            if names := sorted(set(value) - set(mcp.named_servers(options))):
+            if names := sorted(msgspec.convert(value, set[str]) - set(mcp.named_servers(options))):
                 config = {"mcpServers": {name: {"type": "sdk"} for name in names}}
                 flags["--mcp-config"] = options.all("--mcp-config") + _as_json(config)
         elif value or field == "skills":  # an empty list of skills means that none may be used

@@ -13,13 +13,14 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from functools import partial
 
 from claude_tmux.caller import Caller
+from claude_tmux.claude.launch import Launch
 from claude_tmux.claude.link import Prompt
 from claude_tmux.claude.relay import CallError
 from claude_tmux.codec import Json
 from claude_tmux.errors import (
-    CallerGoneError,
     ClaudeTmuxError,
     ControlError,
+    HungUpError,
     InputError,
     ProcessError,
     RunTimeoutError,
@@ -34,6 +35,7 @@ from claude_tmux.waiting import Background, Changes, first
 
 # A message of our own. It ends the call as the end of input would, but the caller still answers.
 END_OF_PROMPTS: Json = {"type": "end_of_prompts"}
+_GONE = "the input has ended, so nobody can answer"
 _HOST_ONLY: Json = {"sdk_host_only": True}
 
 
@@ -66,6 +68,15 @@ async def call(
             timer.cancel()
 
 
+async def call_cold(options: Options, incoming: AsyncIterator[Json], caller: Caller) -> None:
+    """Serve a call with a Claude Code of its own."""
+    session = Session(Launch(options))
+    try:
+        await call(session, options, incoming, caller)
+    finally:
+        await session.close()
+
+
 def user_message(content: str | list[Json]) -> Json:
     return {"type": "user", "message": {"role": "user", "content": content}}
 
@@ -90,11 +101,11 @@ class Exchange:
         self._tasks = Background(on_fault)
         self._replies: dict[str, asyncio.Future[Json]] = {}
         self._numbers = itertools.count(1)
-        self._gone: BaseException | None = None
+        self._gone = False
 
     async def ask(self, request: Json) -> Json:
         if self._gone:
-            raise self._gone
+            raise HungUpError(_GONE)
         key = f"claude-tmux-{next(self._numbers)}"
         reply = self._replies[key] = asyncio.get_running_loop().create_future()
         try:
@@ -137,12 +148,12 @@ class Exchange:
                 return False
         return True
 
-    def hung_up(self, error: BaseException) -> None:
-        """No more responses will come. Whoever asks gets this error."""
-        self._gone = error
+    def hung_up(self) -> None:
+        """No more responses will come."""
+        self._gone = True
         for reply in self._replies.values():
             if not reply.done():
-                reply.set_exception(error)
+                reply.set_exception(HungUpError(_GONE))
 
     async def close(self) -> None:
         await self._tasks.cancel()
@@ -195,7 +206,7 @@ class Conversation:
         except UsageError as error:
             self._bad_input = error  # raised once the turns before it are done
         self._end_prompts()
-        self._exchange.hung_up(CallerGoneError("the caller's input has ended"))
+        self._exchange.hung_up()
 
     def _route(self, message: Json) -> None:
         match message:
@@ -286,7 +297,11 @@ class Conversation:
                 case _:
                     return await self._control.serve(request, mid_turn=prompt is not None)
         except (ControlError, CallError) as error:
-            raise ControlError(f"{request.get('subtype')}: {error}") from None
+            refusal = f"{request.get('subtype')}: {error}"
+            if request.get("subtype") == "initialize" and not self._session.prompted:
+                # The TypeScript SDK would send its prompt anyway, to run without its hooks.
+                self._session.fail(UsageError(refusal))
+            raise ControlError(refusal) from None
         return {}
 
     async def _interrupt(self, prompt: int | None) -> None:

@@ -1,0 +1,52 @@
+"""The examples in docs/library.md, run as they stand."""
+
+import os
+import re
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from support.steps import write
+
+from claude_tmux.testing import Command
+
+PAGE = Path(__file__).parents[2] / "docs" / "library.md"
+ONE_SHOT, CHAT, APPROVAL, MANY, OFFICIAL = re.findall(r"(?s)```python\n(.*?)```", PAGE.read_text())
+
+
+@pytest.fixture
+def printed(api, home, our_path):
+    def run(example):
+        path = os.pathsep.join([os.path.dirname(our_path), home.env["PATH"]])
+        finished = Command(home, sys.executable, "-c", example)(env={"PATH": path})
+        assert finished.code == 0, finished.stderr
+        return finished.stdout.splitlines()
+
+    api.default = lambda request: request.prompt.upper()
+    return run
+
+
+def test_one_shot(printed, api):
+    assert printed(ONE_SHOT) == ["SAY HELLO"]
+    assert "haiku" in api.requests[0].body["model"]
+
+
+def test_chat(printed, api):
+    assert printed(CHAT) == ["WHICH NUMBER WAS IT?"]
+    assert "Remember the number 7" in str(api.requests[1].body["messages"])
+
+
+def test_approval(printed, api, home):
+    api.script(write("notes.md"), write("notes.txt"), "done")
+    assert printed(APPROVAL) == ["1 denied"]
+    assert [file.name for file in home.project.iterdir()] == ["notes.md"]
+
+
+def test_many_prompts(printed):
+    assert printed(MANY) == [f"SPELL {n}" for n in range(20)]
+
+
+@pytest.mark.skipif(not shutil.which("tmux"), reason="tmux is not installed")
+def test_the_official_sdk(printed):
+    assert printed(OFFICIAL) == ["SAY HELLO"]
