@@ -55,7 +55,7 @@ async def call(
     session.serve(options, caller)
     timer = None
     if timeout := float(options.get("--timeout", "0")):
-        timer = asyncio.get_running_loop().call_later(timeout, _time_out, session, timeout)
+        timer = asyncio.get_running_loop().call_later(timeout, time_out, session, timeout)
     try:
         await session.guard(Conversation(session, only).run(incoming))
     except BaseException as error:
@@ -81,7 +81,7 @@ def user_message(content: str | list[Json]) -> Json:
     return {"type": "user", "message": {"role": "user", "content": content}}
 
 
-def _time_out(session: Session, timeout: float) -> None:
+def time_out(session: Session, timeout: float) -> None:
     if activity := session.activity():
         doing = f", while running {activity}"
     else:
