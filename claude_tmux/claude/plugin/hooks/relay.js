@@ -25,6 +25,9 @@ let wake = () => {}
 let questions = 0
 let halted = false // the host refused a request of this turn
 let released = false // the conversation now belongs to a person
+let wakeToEnd = () => {}
+const toEnd = [] // commands that outlived an aborted turn
+const callers = new Map() // the subagent that made each running tool call
 const doubted = new Set() // tool calls that the permission check did not simply allow
 
 // The wire
@@ -101,6 +104,15 @@ async function takeOrders($) {
   }
 }
 
+// A hook of an aborted turn may call no tool, so it has this loop do it.
+async function endCommands($) {
+  for (;;) {
+    while (!toEnd.length) await new Promise(resolve => (wakeToEnd = resolve))
+    const [task, done] = toEnd.shift()
+    $.tool.call({ tool: 'TaskStop', task_id: task }).then(done, done)
+  }
+}
+
 async function connect($) {
   const [, token, probe, address] = (await $.env.get('CLAUDE_TMUX_RELAY')).match(/(\S+) (\S+) (.+)/s)
   await $.env.set('CLAUDE_TMUX_RELAY', undefined) // tools inherit the environment
@@ -115,6 +127,7 @@ async function connect($) {
   }
   sendEvents($).catch(() => {})
   takeOrders($).catch(() => {})
+  endCommands($).catch(() => {})
   return probe
 }
 
@@ -149,7 +162,8 @@ async function relaySettingsHook($, e, next) {
     tell('hook.start', { name, input: brief })
   }
   const result = await next(e)
-  if (asks) return ask($, 'hook', { name, input: e, result })
+  const input = name === 'PreToolUse' ? { ...e, agentId: callers.get(e.tool_use_id) } : e
+  if (asks) return ask($, 'hook', { name, input, result })
   tell('hook', { name, input: brief, result })
   return result
 }
@@ -275,7 +289,13 @@ export function register(on) {
     return next(e)
   })
   on('tool.call', async ($, e, next) => {
-    let outcome = await next(e)
+    callers.set(e.tool_use_id, e.agentId)
+    let outcome = await next(e).finally(() => callers.delete(e.tool_use_id))
+    if (!released && outcome.result?.backgroundedByTurnAbort) {
+      // `turn.abort` moves a running command to the background. Print mode's interrupt ends it.
+      await new Promise(done => (toEnd.push([outcome.result.backgroundTaskId, done]), wakeToEnd()))
+      outcome = { deny: 'the user interrupted it, and it may have run only in part' }
+    }
     if (!released && outcome.result?.status === 'forked' && outcome.result.background) {
       outcome = await ask($, 'fork', { result: outcome.result })
     }
