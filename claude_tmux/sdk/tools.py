@@ -4,7 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, Literal, TypedDict, TypeVar, get_args, get_origin, get_type_hints
+from typing import (
+    Any,
+    Generic,
+    Literal,
+    TypedDict,
+    TypeVar,
+    cast,
+    get_args,
+    get_origin,
+    get_type_hints,
+)
 
 import msgspec
 
@@ -113,7 +123,7 @@ def _schema(given: type | Json) -> Json:
     if isinstance(given, dict):
         if isinstance(given.get("type"), str):
             return given
-        given = msgspec.defstruct("Arguments", list(given.items()))
+        given = cast(Any, TypedDict)("Arguments", given)
     schema = msgspec.json.schema(given)
     name = schema.pop("$ref").rpartition("/")[2]
     arguments: Json = {key: value for key, value in schema["$defs"][name].items() if key != "title"}

@@ -7,6 +7,7 @@ user's settings. So we change them by resuming the conversation in a new process
 from __future__ import annotations
 
 import asyncio
+import re
 from collections.abc import Callable
 
 import msgspec
@@ -104,8 +105,7 @@ class Control:
                     usage = await relay.call("session.usage", {"breakdown": "full"})
                     return dict(usage["context"]["breakdown"])
                 case {"subtype": "stop_task", "task_id": str(task)}:
-                    await session.open()
-                    await session.stop_task(task)
+                    await self._stop_task(task)
                 case _:
                     raise ControlError("claude-tmux cannot serve this request")
         return {}
@@ -215,6 +215,14 @@ class Control:
             "output_style": inventory["output_style"],
             "hook_on_failure_supported": True,
         }
+
+    async def _stop_task(self, task: str) -> None:
+        await self._session.open()
+        try:
+            await self._session.stop_task(task)
+        except ControlError as error:
+            if not re.search("No task found|is not running", str(error)):  # it may just have ended
+                raise
 
     async def _toggle(self, name: str, enabled: bool) -> None:
         if name not in await self._servers():

@@ -145,7 +145,7 @@ async def test_tools_get_schemas_from_types():
         points: list[Point]
 
     given = {"type": "object", "properties": {"any": {}}}
-    tools = [tool("t", "", schema)(None) for schema in (given, {"type": bool}, Path)]
+    tools = [tool("t", "", schema)(None) for schema in (given, {"type": bool, "a-b": int}, Path)]
     listed = []
     for each in tools:
         server = create_sdk_mcp_server("s", tools=[each])["instance"]
@@ -153,7 +153,8 @@ async def test_tools_get_schemas_from_types():
     as_given, of_dict, of_class = (entry["inputSchema"] for entry in listed)
 
     assert as_given == given
-    assert (of_dict["properties"], of_dict["required"]) == ({"type": {"type": "boolean"}}, ["type"])
+    assert of_dict["properties"] == {"type": {"type": "boolean"}, "a-b": {"type": "integer"}}
+    assert sorted(of_dict["required"]) == ["a-b", "type"]
     assert of_class["properties"]["name"] == {"type": "string", "description": "what to call it"}
     assert of_class["properties"]["points"]["items"] == {"$ref": "#/$defs/Point"}
     assert of_class["$defs"]["Point"]["properties"] == {"x": {"type": "number"}}

@@ -12,6 +12,7 @@ from functools import partial
 import claude_agent_sdk
 import pytest
 from support import mcp_server
+from support.leftovers import processes_of
 from support.steps import agent, bash, structured, write
 
 import claude_tmux
@@ -186,6 +187,25 @@ async def test_interrupt(sdk, api):
         cut = (await response(client))[-1]
         assert (cut.subtype, cut.terminal_reason) == ("error_during_execution", "aborted_streaming")
         assert (await turn(client))[-1].result == "again"
+
+
+async def test_interrupt_ends_a_running_command(sdk, api, home):
+    def others():
+        return set(processes_of(home)) - before
+
+    api.script(bash("touch begun; sleep 600"))
+    async with sdk.client(allowed_tools=["Bash"]) as client:
+        before = set(processes_of(home))
+        await client.query("go")
+        while not (home.project / "begun").exists():  # no message says so
+            await asyncio.sleep(0.01)
+        await client.interrupt()
+        messages = await response(client)
+        assert of(sdk.UserMessage, messages)[0].content[0].is_error
+        assert messages[-1].terminal_reason == "aborted_tools"
+        while others():
+            await asyncio.sleep(0.01)
+        await client.set_permission_mode("plan")  # which we refuse while a task runs
 
 
 async def test_interrupt_withdraws_a_permission_question(sdk, api, home):
@@ -448,6 +468,7 @@ async def test_stop_task(sdk, api):
             if isinstance(message, sdk.TaskNotificationMessage):
                 break
         assert (message.task_id, message.status) == (started.task_id, "stopped")
+        await client.stop_task(started.task_id)  # one that is over is no error
         assert not (await turn(client))[-1].is_error
 
 
