@@ -53,9 +53,10 @@ async def run_call(
     options: Options,
     console: Console,
     close: Callable[[], Awaitable[None]] | None = None,
+    observe: Callable[[Json], None] | None = None,
 ) -> int:
     """Serve a call, and return its exit code. Without `close`, the session may serve another."""
-    printer = Printer(options, console)
+    printer = Printer(options, console, observe)
     incoming = _messages(console) if options.streams_input else _one_prompt(console)
     status = asyncio.ensure_future(printer.show_status(session))
     try:
@@ -71,7 +72,10 @@ async def run_call(
 
 
 class Printer(Caller):
-    def __init__(self, options: Options, console: Console) -> None:
+    def __init__(
+        self, options: Options, console: Console, observe: Callable[[Json], None] | None = None
+    ) -> None:
+        self._observe = observe
         self._options = options
         self._console = console
         self._format = Format(options)
@@ -79,6 +83,8 @@ class Printer(Caller):
 
     def emit(self, message: Json) -> None:
         self._out(self._format.take(message))
+        if self._observe:
+            self._observe(message)
 
     def notice(self, text: str) -> None:
         self._err(stdio.line(text))

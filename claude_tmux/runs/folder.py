@@ -83,9 +83,14 @@ class RunFolder:
     def write(self, name: str, content: str | bytes) -> str:
         """Put a whole file in place, and return its path."""
         path = os.path.join(self.path, name)
+        data = content if isinstance(content, bytes) else os.fsencode(content)
         with open(path + "~", "wb") as file:
-            file.write(content if isinstance(content, bytes) else os.fsencode(content))
-        os.replace(path + "~", path)
+            file.write(data)
+        try:
+            os.replace(path + "~", path)
+        except PermissionError:  # Windows replaces no file that somebody is reading
+            with open(path, "wb") as file:
+                file.write(data)
         return path
 
     def close(self) -> None:
@@ -107,16 +112,18 @@ def _remove_if_dead(path: str) -> bool:
     try:
         if sys.platform == "win32":
             os.remove(lock)
-            _remove(path)
+            _remove(path, os.listdir(path))
         else:
             import fcntl
 
             with open(lock, "rb") as file:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                _remove(path)
+                _remove(path, os.listdir(path))
     except FileNotFoundError:
         try:
-            os.rmdir(path)
+            # Windows keeps a file that is open, so a removal may have stopped after the lock.
+            if "lock" not in (names := os.listdir(path)):
+                _remove(path, names)
         except OSError:
             pass  # gone already, or just being born
     except OSError:
@@ -124,7 +131,7 @@ def _remove_if_dead(path: str) -> bool:
     return True
 
 
-def _remove(path: str) -> None:
-    for name in sorted(os.listdir(path), key="lock".__eq__):
+def _remove(path: str, names: list[str]) -> None:
+    for name in sorted(names, key="lock".__eq__):
         os.remove(os.path.join(path, name))
     os.rmdir(path)

@@ -6,6 +6,8 @@ it but a variable that they inherited.
 
 from __future__ import annotations
 
+import sys
+
 import psutil
 
 from claude_tmux.runs import MARK
@@ -17,6 +19,17 @@ def descends_from(pid: int, ancestor: int) -> bool:
         return any(parent.pid == ancestor for parent in psutil.Process(pid).parents())
     except psutil.Error:
         return False
+
+
+def is_running(pid: int) -> bool:
+    """Whether a process is neither dead nor stopped."""
+    if sys.platform == "win32":  # where asking for its status lists every thread on the machine
+        return psutil.pid_exists(pid)
+    else:
+        try:
+            return psutil.Process(pid).status() not in (psutil.STATUS_ZOMBIE, psutil.STATUS_STOPPED)
+        except psutil.Error:
+            return False
 
 
 def kill_leftovers(card: Card) -> None:

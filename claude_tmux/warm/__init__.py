@@ -6,7 +6,7 @@
     daemon, service    the daemon's start, and its life
     guest              the daemon's end of a call
     pool               which Claude Code serves a call: one of the `spares`, one of the live
-                       `conversations`, or a new one
+                       `conversations`, or a new one. A `loan` tells it when to start spares.
     standby            a parked Claude Code, and the shelf that it waits on
     shape, snapshot,   whether it is still the one that a cold call would start: by its flags,
     git, bookmark      its files, its repository and its transcript

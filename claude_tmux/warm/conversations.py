@@ -21,9 +21,9 @@ from claude_tmux.warm.standby import Chores, Shelf, Standby
 class Live(Standby):
     state = "live"
 
-    def __init__(self, session: Session, snapshot: Snapshot, tasks: Chores) -> None:
+    def __init__(self, session: Session, snapshot: Snapshot, chores: Chores) -> None:
         self.bookmark = Bookmark(session)
-        super().__init__(session, snapshot, tasks)
+        super().__init__(session, snapshot, chores)
 
     async def check(self) -> None:
         if self.bookmark.overtaken():
@@ -42,11 +42,10 @@ class Live(Standby):
 
 
 class Conversations:
-    def __init__(self, tasks: Chores) -> None:
-        self.shelf = Shelf(tasks)
-        self._tasks = tasks
-        # Those on the shelf, and those that are still exiting. Nothing else holds on to one.
-        self._known: WeakValueDictionary[str, Live] = WeakValueDictionary()
+    def __init__(self, chores: Chores) -> None:
+        self.shelf = Shelf(chores)
+        self._chores = chores
+        self._known: dict[str, Live] = {}  # on the shelf, or on their way out
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     def turn(self, conversation: str) -> asyncio.Lock:
@@ -55,15 +54,14 @@ class Conversations:
     def resumed_id(self, options: Options) -> str | None:
         """`history.resumed_id`, allowing for the turns that are not on disk yet."""
         saved = history.resumed_id(options)
-        here = [live for live in self._known.values() if live.options.cwd == options.cwd]
-        home = history.project_folder(options)
-        here = [live for live in here if live.bookmark.path.startswith(home)]
-        if "--continue" not in options or not here:
+        if "--continue" not in options:
             return saved
+        project = options.cwd, history.project_folder(options)
         ended = {
             live.session.session_id: live.bookmark.time
-            for live in here
-            if not live.bookmark.overtaken()
+            for live in self._known.values()
+            if (live.options.cwd, history.project_folder(live.options)) == project
+            and not live.bookmark.overtaken()
         }
         if saved and saved not in ended and (path := history.transcript_path(options, saved)):
             ended[saved] = os.path.getmtime(path)
@@ -90,5 +88,6 @@ class Conversations:
             await asyncio.shield(live.end())
 
     def keep(self, session: Session, snapshot: Snapshot) -> None:
-        live = self._known[session.session_id] = Live(session, snapshot, self._tasks)
+        self._known = {key: live for key, live in self._known.items() if not live.has_ended}
+        live = self._known[session.session_id] = Live(session, snapshot, self._chores)
         self.shelf.put(live, int(session.options.get("--warm-conversations", "8")))

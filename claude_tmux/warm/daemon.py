@@ -24,7 +24,9 @@ def main() -> None:
         listener = Listener(os.path.join(folder.path, "socket"))
         folder.write(ADDRESS, f"{listener.token} {listener.address}")
         os.write(1, b"\n")
-        _log_to(folder.write("log", ""))
+        with open(os.devnull, "r+b") as nothing:
+            for descriptor in (0, 1):
+                os.dup2(nothing.fileno(), descriptor)
         try:
             head_start = Launch(options)
         except ClaudeTmuxError:
@@ -33,7 +35,6 @@ def main() -> None:
 
         serve(listener, folder, head_start)
     finally:
-        _log_to(os.devnull)
         folder.close()
     os._exit(0)
 
@@ -46,9 +47,3 @@ def _leave_the_starter() -> None:
             os._exit(0)
         os.chdir("/")
         os.closerange(3, max(map(int, os.listdir("/dev/fd"))) + 1)
-
-
-def _log_to(path: str) -> None:
-    for descriptor, (target, mode) in enumerate([(os.devnull, "rb"), (path, "ab"), (path, "ab")]):
-        with open(target, mode) as file:
-            os.dup2(file.fileno(), descriptor)

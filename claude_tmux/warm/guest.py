@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import time
 import traceback
 from collections.abc import AsyncIterator
 from typing import Any
@@ -12,8 +11,10 @@ from claude_tmux.caller import Caller
 from claude_tmux.cli.call import Console, Printer, run_call
 from claude_tmux.codec import Json, decode, encode
 from claude_tmux.errors import ClaudeTmuxError, ProcessError, RunTimeoutError
-from claude_tmux.session import Session, call
+from claude_tmux.session import call
+from claude_tmux.session.conversation import time_out
 from claude_tmux.warm import wire
+from claude_tmux.warm.loan import Loan
 from claude_tmux.warm.pool import Pool
 
 
@@ -30,7 +31,7 @@ class Guest(Console, Caller):
             kind: asyncio.Queue() for kind in ("prompt", "input", "answer")
         }
         self._work: asyncio.Task[object] | None = None
-        self._session: Session | None = None
+        self._loan: Loan | None = None
         self._stopped: ClaudeTmuxError | None = None
 
     async def visit(self, pool: Pool) -> None:
@@ -51,36 +52,39 @@ class Guest(Console, Caller):
             listening.cancel()
 
     def stop(self, error: ClaudeTmuxError) -> None:
-        if self._session:
-            self._session.fail(error)
+        if self._loan:
+            self._loan.session.fail(error)
         elif self._work and not self._stopped:
             self._stopped = error
             self._work.cancel()
 
     async def _call(self, pool: Pool) -> object:
-        options, arrived = self.options, time.monotonic()
+        options = self.options
         trace = self.trace if self._is_library else Printer(options, self).trace
         timer = None
         if timeout := float(options.get("--timeout", "0")):
-            error = RunTimeoutError(f"timed out after {timeout:g} s, waiting for its turn")
-            timer = asyncio.get_running_loop().call_later(timeout, self.stop, error)
+            timer = asyncio.get_running_loop().call_later(timeout, self._time_out, timeout)
         try:
-            async with pool.lend(options, trace) as self._session:
-                if timer:  # from here on the session keeps the time, and can say more
-                    timer.cancel()
-                    rest = max(0.001, timeout - round(time.monotonic() - arrived, 1))
-                    options = options.changed({"--timeout": [str(rest)]})
+            async with pool.lend(options, trace) as loan:
+                session, self._loan = loan.session, loan
                 if not self._is_library:
-                    return await run_call(self._session, options, self)
+                    return await run_call(session, options, self, observe=loan.observe)
                 try:
-                    await call(self._session, options, self._messages(), self, only=False)
+                    await call(session, options, self._messages(), self, only=False)
                 except ClaudeTmuxError as failure:
                     return wire.pack_error(failure)
                 return None
         finally:
-            self._session = self._work = None  # it may be the next caller's by now
+            self._loan = self._work = None  # the session may be the next caller's by now
             if timer:
                 timer.cancel()
+
+    def _time_out(self, timeout: float) -> None:
+        """The session has a timer too, but ours includes the wait for it."""
+        if self._loan:
+            time_out(self._loan.session, timeout)
+        else:
+            self.stop(RunTimeoutError(f"timed out after {timeout:g} s, waiting for its turn"))
 
     async def _listen(self) -> None:
         try:
@@ -122,6 +126,8 @@ class Guest(Console, Caller):
         self._send("err", data)
 
     def emit(self, message: Json) -> None:
+        if self._loan:
+            self._loan.observe(message)
         self._send("emit", encode(message))
 
     def notice(self, text: str) -> None:

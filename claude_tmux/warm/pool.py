@@ -11,18 +11,16 @@ from claude_tmux.caller import Caller
 from claude_tmux.claude.launch import Launch
 from claude_tmux.options import Options
 from claude_tmux.session import Session
-from claude_tmux.waiting import Background, first
+from claude_tmux.waiting import Background
 from claude_tmux.warm import Miss
 from claude_tmux.warm.conversations import Conversations
+from claude_tmux.warm.loan import LULL, Loan
 from claude_tmux.warm.shape import Shape, shape_of
 from claude_tmux.warm.snapshot import Snapshot
 from claude_tmux.warm.spares import Spares
 from claude_tmux.warm.standby import Chores, Standby
 
 Trace = Callable[[str], None]
-
-# Seconds. By then a turn is waiting for the model, and the next spare can have the processor.
-_LULL = 0.2
 
 
 class Pool:
@@ -32,14 +30,14 @@ class Pool:
         self, head_start: Launch | None, on_fault: Callable[[BaseException], None]
     ) -> None:
         self._head_start = head_start
-        self._standbys = Chores(on_fault)
+        self._chores = Chores(on_fault)
         self._restocking = Background(on_fault)
-        self._spares = Spares(self._standbys)
-        self._conversations = Conversations(self._standbys)
+        self._spares = Spares(self._chores)
+        self._conversations = Conversations(self._chores)
         self._shelves = self._spares.shelf, self._conversations.shelf
 
     @contextlib.asynccontextmanager
-    async def lend(self, options: Options, trace: Trace) -> AsyncIterator[Session]:
+    async def lend(self, options: Options, trace: Trace) -> AsyncIterator[Loan]:
         """A session for one call. No other call gets its conversation meanwhile."""
         shape, conversations = shape_of(options), self._conversations
         head_start = self._take_head_start(options)
@@ -67,19 +65,19 @@ class Pool:
                 raise
             if not named:
                 await turns.enter_async_context(conversations.turn(session.session_id))
-            over = asyncio.Event()
-            self._restocking.start(self._restock(options, session, over, is_new=not resumed))
+            loan = Loan(session)
+            self._restocking.start(self._restock(options, loan, is_new=not resumed))
             try:
                 with contextlib.suppress(Miss):
                     snapshot = snapshot or Snapshot(options, session.process.launch.started)
-                yield session
+                yield loan
             finally:
                 if snapshot and _can_stay(session, shape):
                     session.serve(session.options, Caller())
                     conversations.keep(session, snapshot)
                 else:
                     await session.close()
-                over.set()
+                loan.over.set()
 
     async def end(self, name: str) -> None:
         """End the waiting run of this name, or "all"."""
@@ -87,7 +85,7 @@ class Pool:
             for standby in shelf.waiting:
                 if name in ("all", standby.session.process.card.name):
                     shelf.take(standby).end()
-        await asyncio.gather(*map(asyncio.shield, self._standbys.endings))
+        await asyncio.gather(*map(asyncio.shield, self._chores.endings))
 
     async def close(self) -> None:
         self._take_head_start(None)
@@ -111,25 +109,18 @@ class Pool:
             raise Miss("a fork needs a new Claude Code")
         return await self._conversations.take(resumed, shape)
 
-    async def _restock(
-        self, options: Options, session: Session, over: asyncio.Event, is_new: bool
-    ) -> None:
-        """Have a spare ready for the next call, without slowing this one."""
+    async def _restock(self, options: Options, loan: Loan, is_new: bool) -> None:
+        """Have a spare ready for the next call, without slowing this one.
 
-        async def lull() -> None:
-            # Streaming input must open the session itself, and may yet change its options.
-            if options.streams_input:
-                await over.wait()
-                return
-            with contextlib.suppress(Exception):  # the call reports it
-                await session.guard(session.open())
-            await asyncio.sleep(_LULL)
-
+        The model speaks after its last edit, so there is time to start one that has seen them all.
+        """
         if is_new:
-            await first(over.wait(), lull())
-            if session.process.link.started and _could_wait(session, shape_of(options)):
+            await loan.lull_after_start()
+            if loan.session.process.link.started and _could_wait(loan.session, shape_of(options)):
                 await self._spares.add(options)
-        await over.wait()
+        while await loan.lull_after_tool():
+            await self._spares.renew(options.cwd)
+        await asyncio.sleep(LULL)  # hooks change files too, but the next call may be starting
         await self._spares.renew(options.cwd)
 
 

@@ -17,7 +17,9 @@ _STATUS = (b"Umask", b"Uid", b"Gid", b"Groups", b"Cap", b"NoNewPrivs", b"Seccomp
 def own() -> list[object]:
     """This process's, as far as it can tell at no cost."""
     if sys.platform == "win32":
-        return [os.environ.get("SESSIONNAME")]
+        import ctypes
+
+        return [os.environ.get("SESSIONNAME"), ctypes.windll.shell32.IsUserAnAdmin()]
     elif sys.platform == "linux":
         return [*_of(os.getpid()), os.nice(0)]
     else:

@@ -13,6 +13,7 @@ from claude_tmux.codec import Json, decode, encode
 from claude_tmux.errors import UsageError
 from claude_tmux.options import Options
 from claude_tmux.runs import GRACE
+from claude_tmux.session.conversation import call_cold
 from claude_tmux.waiting import first, in_thread
 from claude_tmux.warm import Miss, wire
 from claude_tmux.warm.rendezvous import reach
@@ -25,7 +26,7 @@ async def call_warm(options: Options, incoming: AsyncIterator[Json], caller: Cal
         connection = await in_thread(lambda: reach(options))
     except Miss as miss:
         caller.trace(f"miss: {miss}")
-        await _call_cold(options, incoming, caller)
+        await call_cold(options, incoming, caller)
         return
     reader, writer = await asyncio.open_connection(sock=socket.socket(fileno=connection.detach()))
     request = {"options": wire.pack_options(options), "began": began, "is_library": True}
@@ -77,14 +78,3 @@ async def _follow(
                 for result in wire.last_words(options, error) if kind == "failed" else ():
                     caller.emit(result)
                 raise error
-
-
-async def _call_cold(options: Options, incoming: AsyncIterator[Json], caller: Caller) -> None:
-    from claude_tmux.claude.launch import Launch
-    from claude_tmux.session import Session, call
-
-    session = Session(Launch(options))
-    try:
-        await call(session, options, incoming, caller)
-    finally:
-        await session.close()

@@ -28,28 +28,32 @@ _LAST_OUTPUT = 2  # seconds for slow readers, once we are ending
 
 def serve(listener: Listener, folder: RunFolder, head_start: Launch | None) -> None:
     async def live() -> None:
-        await Service(listener, folder, Pool(head_start, _log)).run()
+        await Service(listener, folder, head_start).run()
 
     asyncio.run(live())
 
 
 class Service:
-    def __init__(self, listener: Listener, folder: RunFolder, pool: Pool) -> None:
+    def __init__(self, listener: Listener, folder: RunFolder, head_start: Launch | None) -> None:
         self._token = listener.token.encode()
         self._folder = folder
-        self._pool = pool
+        self._pool = Pool(head_start, self._log)
         self._guests: set[Guest] = set()
         self._connections = 0
         self._ending = False
         self._changes = Changes()
         self._idle_limit: float = _PATIENCE
         self._idle_timer = asyncio.get_running_loop().call_later(_PATIENCE, self._end_if_idle)
-        self._server = Server(listener, self._serve, _log)
+        self._server = Server(listener, self._serve, self._log)
 
     async def run(self) -> None:
+        loop = asyncio.get_running_loop()
+        loop.set_exception_handler(
+            lambda _, what: self._log(what.get("exception") or RuntimeError(what))
+        )
         if sys.platform != "win32":
             for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-                asyncio.get_running_loop().add_signal_handler(number, self._end)
+                loop.add_signal_handler(number, self._end)
         await self._changes.until(lambda: self._ending and not self._guests)
         await self._pool.close()
         with contextlib.suppress(asyncio.TimeoutError):
@@ -115,6 +119,7 @@ class Service:
             self._guests.discard(guest)
             self._changes.notify()
 
-
-def _log(fault: BaseException) -> None:
-    traceback.print_exception(fault)
+    def _log(self, fault: BaseException) -> None:
+        """Note a bug that no caller is there to hear of."""
+        with contextlib.suppress(OSError), open(os.path.join(self._folder.path, "log"), "a") as log:
+            traceback.print_exception(fault, file=log)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import time
 
 from claude_tmux.claude import fallback
@@ -10,7 +9,7 @@ from claude_tmux.claude.launch import Launch
 from claude_tmux.errors import ClaudeTmuxError
 from claude_tmux.options import Options
 from claude_tmux.session import Session
-from claude_tmux.waiting import in_thread
+from claude_tmux.waiting import Changes, in_thread
 from claude_tmux.warm import Miss
 from claude_tmux.warm.git import Repository
 from claude_tmux.warm.shape import Shape, differences, shape_of
@@ -25,11 +24,11 @@ class Spare(Standby):
     state = "spare"
 
     def __init__(
-        self, options: Options, snapshot: Snapshot, repository: Repository, tasks: Chores
+        self, options: Options, snapshot: Snapshot, repository: Repository, chores: Chores
     ) -> None:
         self._repository = repository
         self._spoilt: str | None = None
-        super().__init__(Session(Launch(options)), snapshot, tasks)
+        super().__init__(Session(Launch(options)), snapshot, chores)
         self.session.process.post(state="warming")
 
     async def check(self) -> None:
@@ -37,6 +36,14 @@ class Spare(Standby):
         await in_thread(self._repository.check)
         if self._spoilt:
             raise Miss(self._spoilt)
+
+    async def _ready(self) -> None:
+        await super()._ready()
+        servers = self.session.relay_link.servers
+        await servers.refresh()
+        for server in servers.statuses():
+            if server["status"] == "failed":
+                raise Miss(f"the MCP server {server['name']} has failed, and might start now")
 
     async def _parked(self) -> None:
         # It may have seen a change that will have been undone by the time that a call comes.
@@ -50,12 +57,15 @@ class Spare(Standby):
 class Spares:
     """Each new conversation takes one and leaves one, so their number follows the callers'."""
 
-    def __init__(self, tasks: Chores) -> None:
-        self.shelf = Shelf(tasks)
-        self._tasks = tasks
+    def __init__(self, chores: Chores) -> None:
+        self.shelf = Shelf(chores)
+        self._chores = chores
+        self._coming: list[Shape] = []  # of those that are about to start
+        self._changes = Changes()
 
     async def take(self, options: Options, shape: Shape) -> Standby:
         _check_flags(options)
+        await self._changes.until(lambda: self._fitting(shape) or shape not in self._coming)
         if not (fitting := self._fitting(shape)):
             raise Miss(self._why_none(options, shape))
         spare = self.shelf.take(fitting[0])
@@ -67,12 +77,18 @@ class Spares:
         # Nobody has asked for this process, so it must consent to nothing.
         options = options.changed({"--trust": None, "--continue": None, "--fork-session": None})
         room, shape = int(options.get("--warm-spares", "4")), shape_of(options)
-        with contextlib.suppress(Miss, ClaudeTmuxError):
+        self._coming.append(shape)
+        try:
             _check_flags(options)
             snapshot = await in_thread(lambda: _survey(options))
             repository = await in_thread(lambda: Repository(options))
             if len(self._fitting(shape)) < room:
-                self.shelf.put(Spare(options, snapshot, repository, self._tasks), room)
+                self.shelf.put(Spare(options, snapshot, repository, self._chores), room)
+        except (Miss, ClaudeTmuxError):
+            pass  # the next call is told why, or runs into it
+        finally:
+            self._coming.remove(shape)
+            self._changes.notify()
 
     async def renew(self, folder: str) -> None:
         """Replace those that a call in this folder has put out of date, as by editing a file."""

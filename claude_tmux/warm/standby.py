@@ -7,16 +7,14 @@ import contextlib
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any
 
-from claude_tmux.claude.relay import CallError
 from claude_tmux.errors import ClaudeTmuxError
 from claude_tmux.options import Options
+from claude_tmux.runs.processes import is_running
 from claude_tmux.session import Session
 from claude_tmux.waiting import Background
 from claude_tmux.warm import Miss
 from claude_tmux.warm.shape import shape_of
 from claude_tmux.warm.snapshot import Snapshot
-
-_ANSWERS_WITHIN = 2  # seconds
 
 
 def idle_limit(options: Options) -> float:
@@ -42,24 +40,27 @@ class Standby:
 
     state: str
 
-    def __init__(self, session: Session, snapshot: Snapshot, tasks: Chores) -> None:
+    def __init__(self, session: Session, snapshot: Snapshot, chores: Chores) -> None:
         self.session = session
         self.snapshot = snapshot
         self.options = session.options
         self.shape = shape_of(session.options)
+        self._chores = chores
         self._ending: asyncio.Task[None] | None = None
-        self._tasks = tasks
-        self._parking = tasks.start(self._park())
+        self._parking = chores.start(self._park())
+
+    @property
+    def has_ended(self) -> bool:
+        return bool(self._ending and self._ending.done())
 
     async def wake(self) -> None:
         """Wait until it can take a prompt as a new process would, or end it and raise `Miss`."""
-        steps = [asyncio.ensure_future(step) for step in (self._answers(), self.check())]
         try:
-            await self._guarded(asyncio.gather(*steps))
-        except BaseException:
-            for step in steps:
-                step.cancel()
+            await self.session.guard(_both(self._ready(), self.check()))
+        except BaseException as error:
             self.end()
+            if isinstance(error, ClaudeTmuxError):
+                raise Miss(str(error).partition("\n")[0]) from None
             raise
 
     async def check(self) -> None:
@@ -68,53 +69,54 @@ class Standby:
 
     def end(self) -> asyncio.Task[None]:
         self._parking.cancel()
-        self._ending = self._ending or self._tasks.start_ending(self._close())
+        self._ending = self._ending or self._chores.start_ending(self._close())
         return self._ending
 
-    async def _close(self) -> None:
-        await self.session.close()
+    async def _park(self) -> None:
+        try:
+            await self.session.guard(self.session.park())
+            if self.session.process.launch.why_no_relay:
+                raise Miss("our plugin did not load")
+            await self._parked()
+        except (Miss, ClaudeTmuxError) as error:
+            self.session.fail(error)
 
     async def _parked(self) -> None:
         self.session.process.post(state=self.state)
 
-    async def _park(self) -> None:
-        try:
-            await self._guarded(self.session.park())
-            if self.session.process.launch.why_no_relay:
-                raise Miss("our plugin did not load")
-            await self._parked()
-        except Miss as miss:
-            self.session.fail(miss)
-
-    async def _answers(self) -> None:
-        """One that was killed a moment ago must show it now, while the prompt is still ours."""
-        await asyncio.shield(self._parking)
+    async def _ready(self) -> None:
+        await asyncio.wait([self._parking])
         if self.session.failure:
-            raise Miss(str(self.session.failure))
+            raise self.session.failure
         link = self.session.relay_link
-        try:
-            asked = asyncio.gather(link.relay.call("session.model"), link.servers.refresh())
-            await asyncio.wait_for(asked, _ANSWERS_WITHIN)
-        except (asyncio.TimeoutError, CallError):
-            raise Miss("the waiting Claude Code does not answer") from None
+        # A death must show now, while the prompt is still ours. Asking the relay takes 5 ms.
+        if not is_running(link.relay.peer or self.session.process.card.pid):
+            raise Miss("the waiting Claude Code has died")
         if not (link.parked and self.session.rules.settled):
             raise Miss("somebody has used the waiting Claude Code")
-        for server in link.servers.statuses():
-            if server["status"] == "failed":
-                raise Miss(f"the MCP server {server['name']} has failed, and might start now")
 
-    async def _guarded(self, work: Awaitable[object]) -> None:
-        try:
-            await self.session.guard(work)
-        except ClaudeTmuxError as error:
-            raise Miss(str(error).partition("\n")[0]) from None
+    async def _close(self) -> None:
+        await self.session.close()
+
+
+async def _both(*steps: Awaitable[None]) -> None:
+    """Unlike `gather`, the first to fail cancels the other."""
+    tasks = [asyncio.ensure_future(step) for step in steps]
+    try:
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_EXCEPTION)
+        for task in done:
+            task.result()
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
 
 
 class Shelf:
     """Standbys, oldest first. Each ends when it fails, has waited too long or is crowded out."""
 
-    def __init__(self, tasks: Chores) -> None:
-        self._tasks = tasks
+    def __init__(self, chores: Chores) -> None:
+        self._chores = chores
         self._timers: dict[Standby, asyncio.Task[None]] = {}
 
     @property
@@ -122,7 +124,7 @@ class Shelf:
         return list(self._timers)
 
     def put(self, standby: Standby, room: int) -> None:
-        self._timers[standby] = self._tasks.start(self._expire(standby))
+        self._timers[standby] = self._chores.start(self._expire(standby))
         for oldest in self.waiting[: max(0, len(self._timers) - room)]:
             self.take(oldest).end()
 

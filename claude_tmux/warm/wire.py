@@ -104,4 +104,4 @@ def last_words(options: Options, error: ClaudeTmuxError) -> list[dict[str, Any]]
     from claude_tmux.rules.events import now
     from claude_tmux.rules.run import Rules
 
-    return [Rules(options, options.get("--resume"), {}).fail(str(error), now())]
+    return [Rules(options, options.get("--resume"), {}).fail(str(error), now()) | {"fatal": True}]

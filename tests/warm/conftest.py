@@ -1,0 +1,68 @@
+import contextlib
+import re
+import time
+
+import psutil
+import pytest
+from support.leftovers import processes_of, run_folders
+
+from claude_tmux.runs.card import live
+
+
+class Warm:
+    """Makes warm calls, and looks at what the daemon holds."""
+
+    def __init__(self, command):
+        self.command = command
+        self.home = command.home
+
+    def __call__(self, *args, **popen):
+        """A call in JSON. `.verdict` is "hit: …" or "miss: …", and `.id` its conversation."""
+        done = self.command(*args, "--warm", "--trace", "-o", "json", **popen)
+        assert done.code == 0, done.stderr
+        done.verdict = re.search(r"(hit|miss): .*", done.stderr)[0]
+        done.id = done.result["session_id"]
+        return done
+
+    def start(self, *args, **popen):
+        return self.command.start(*args, "--warm", **popen)
+
+    def cards(self, state):
+        return [card for card in live(self.home.env) if card.state == state]
+
+    def parked(self, state, count=1):
+        self.until(lambda: len(self.cards(state)) == count)
+        return self.cards(state)
+
+    def ready(self, *args, **popen):
+        """Make a first call, and wait for its conversation and a spare. Returns its id."""
+        first = self("first", *args, **popen)
+        self.parked("live")
+        self.parked("spare")
+        return first.id
+
+    def daemons(self):
+        found = []
+        for process in processes_of(self.home):
+            with contextlib.suppress(psutil.Error):
+                if "claude_tmux.warm.daemon" in process.cmdline()[-1]:
+                    found.append(process)
+        # Between fork and exec a child looks like its parent, as does a launcher on Windows.
+        return [p for p in found if p.ppid() not in {each.pid for each in found}]
+
+    @staticmethod
+    def until(condition):
+        """Other processes tell us nothing, so we look."""
+        deadline = time.monotonic() + 30
+        while not condition():
+            assert time.monotonic() < deadline, "it never came to be"
+            time.sleep(0.01)
+
+
+@pytest.fixture
+def warm(claude_tmux, home):
+    yield Warm(claude_tmux)
+    logs = [log.read_text() for log in home.tmp.glob("claude-tmux*/warm*/log")]
+    assert claude_tmux("--stop", "all").code == 0
+    assert "".join(logs) == ""
+    Warm.until(lambda: not live(home.env) and not run_folders(home))

@@ -1,0 +1,227 @@
+"""Warm is never wrong: after any change, the request is the one that a cold call sends."""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+from support import mcp_server
+from support.marks import posix
+from support.steps import bash, hooks, write
+
+FLAGS = ("--append-system-prompt-file", "extra.txt", "--system-prompt-snapshot", "off")
+SKILL = "---\nname: new\ndescription: marker\n---\nDo it."
+
+needs_git = pytest.mark.skipif(not shutil.which("git"), reason="git is not installed")
+
+
+def git(home, *commands):
+    for command in commands:
+        subprocess.run(["git", *command.split()], cwd=home.project, env=home.env, check=True)
+
+
+def repository(home):
+    git(home, "init -q", "config user.name Ann", "config user.email ann@example.com")
+    git(home, "add .", "commit -q --allow-empty -m one")
+
+
+def sent(api, command, *args, **popen):
+    """A call's outcome, and its one request without the conversation's id."""
+    api.script()
+    done = command("again", *args, **popen)
+    (request,) = api.requests
+    return done, json.loads(re.sub(r"[0-9a-f-]{36}", "ID", json.dumps(request.body)))
+
+
+def add_user_server(home):
+    home.write(home.config, json.loads(home.config.read_bytes()) | mcp_server.config())
+
+
+def move(home):
+    home.write("CLAUDE.md", "An import from outside the folder would need consent.")
+    home.project = home.write("inner/extra.txt", "old").parent
+
+
+CHANGES = {
+    "CLAUDE.md": lambda home: home.write("CLAUDE.md", "marker"),
+    "notes.md": lambda home: home.write("docs/notes.md", "marker"),
+    "settings.local.json": lambda home: home.write(
+        ".claude/settings.local.json", {"permissions": {"deny": ["Bash"]}}
+    ),
+    "settings.json": lambda home: home.write(
+        "~/.claude/settings.json", hooks(UserPromptSubmit="echo marker")
+    ),
+    "SKILL.md": lambda home: home.write(".claude/skills/old/SKILL.md", SKILL),
+    "skills": lambda home: home.write("~/.claude/skills/new/SKILL.md", SKILL),
+    ".mcp.json": lambda home: home.write(".mcp.json", mcp_server.config()),
+    ".claude.json": add_user_server,
+    "extra.txt": lambda home: home.write("extra.txt", "marker"),
+    "$ANTHROPIC_MODEL": lambda home: home.env.update(ANTHROPIC_MODEL="sonnet"),
+    "the folder": move,
+}
+
+
+@pytest.fixture
+def project(home):
+    home.write("CLAUDE.md", "See @docs/notes.md")
+    home.write("docs/notes.md", "old")
+    home.write(".claude/skills/old/SKILL.md", "---\ndescription: old\n---\nOld.")
+    home.write("extra.txt", "old")
+
+
+@pytest.mark.parametrize("what", CHANGES)
+def test_a_change_reaches_new_and_live_conversations(warm, claude_tmux, api, home, project, what):
+    resume = ("--resume", warm.ready(*FLAGS))
+    before = api.requests[0].body
+    CHANGES[what](home)
+
+    new, request = sent(api, warm, *FLAGS)
+    assert what in new.verdict
+    assert request == sent(api, claude_tmux, *FLAGS)[1]
+    assert len(json.dumps(request)) != len(json.dumps(before)), "the change shows in a request"
+
+    fresh = sent(api, claude_tmux, *FLAGS, *resume, "--fork-session")[1]
+    resumed, request = sent(api, warm, *FLAGS, *resume)
+    assert what in resumed.verdict
+    assert request == fresh
+
+
+@needs_git
+def test_with_no_change_both_hit_and_send_what_cold_calls_do(warm, claude_tmux, api, home, project):
+    repository(home)
+    resume = ("--resume", warm.ready(*FLAGS))
+    noise = {"_": "/usr/bin/time", "OLDPWD": "/elsewhere", "SHLVL": "7"}
+    cold, fresh = (sent(api, claude_tmux, *FLAGS, *a)[1] for a in [(), (*resume, "--fork-session")])
+
+    new, request = sent(api, warm, *FLAGS, env=noise)
+    assert (new.verdict, request) == ("hit: spare", cold)
+    resumed, request = sent(api, warm, *FLAGS, *resume, env=noise)
+    assert (resumed.verdict, request) == ("hit: live", fresh)
+
+
+@needs_git
+@pytest.mark.parametrize(
+    "command",
+    [
+        "rm -q --cached CLAUDE.md",
+        "commit -q --allow-empty -m two",
+        "checkout -q -b other",
+        "config user.name Bob",
+        "update-ref refs/remotes/origin/master HEAD",
+    ],
+)
+def test_git_state(warm, claude_tmux, api, home, project, command):
+    repository(home)
+    warm.ready()
+    git(home, command)
+    new, request = sent(api, warm)
+    assert new.verdict.startswith("miss")
+    assert request == sent(api, claude_tmux)[1]
+
+
+@needs_git
+def test_a_call_that_edits_files_leaves_a_spare_that_knows(warm, claude_tmux, api, home):
+    repository(home)
+    edit = ("--permission-mode", "acceptEdits")
+    warm.ready(*edit)
+
+    def once_the_next_spare_is_parked(request):
+        warm.parked("spare")
+        outdated.extend(warm.cards("spare"))
+        return write("made.txt")
+
+    def once_it_has_been_replaced(request):
+        warm.until(lambda: warm.cards("spare") not in ([], outdated))
+        return "Done"
+
+    outdated = []
+    api.script(once_the_next_spare_is_parked, once_it_has_been_replaced)
+    warm("edit", *edit)
+    new, request = sent(api, warm, *edit)
+    assert (new.verdict, request) == ("hit: spare", sent(api, claude_tmux, *edit)[1])
+    assert "made.txt" in json.dumps(request)
+
+
+@posix
+def test_another_claude(warm, home, claude_path):
+    def install(version):
+        script = f'#!/bin/sh\nexport ANTHROPIC_MODEL={version}\nexec {claude_path} "$@"\n'
+        home.write(f"~/{version}", script).chmod(0o755)
+        link.unlink(missing_ok=True)
+        link.symlink_to(version)
+
+    link = home.path / "claude"
+    home.env["CLAUDE_TMUX_CLAUDE_PATH"] = str(link)
+    install("claude-old")
+    conversation = warm.ready()
+    install("claude-new")
+    assert list(warm("new").result["modelUsage"]) == ["claude-new"]
+    assert warm("on", "--resume", conversation).verdict == f"miss: {link} has changed"
+
+
+def test_other_flags_restart_a_conversation(warm, api):
+    conversation = warm.ready()
+    again = warm("again", "--resume", conversation, "--model", "claude-other")
+    assert again.verdict == "miss: the live conversation differs in --model"
+    assert api.requests[-1].body["model"] == "claude-other"
+    assert "first" in json.dumps(api.requests[-1].body["messages"])
+
+
+@posix
+@pytest.mark.parametrize("source", ["settings", "plugin"])
+def test_session_start_hooks_run_early_only_if_allowed(warm, home, source):
+    hook, flags = hooks(SessionStart=f"echo >> {home.path}/started"), ()
+    if source == "plugin":
+        home.write("~/plugin/.claude-plugin/plugin.json", {"name": "starter"})
+        home.write("~/plugin/hooks/hooks.json", hook)
+        flags = ("--plugin-dir", home.path / "plugin")
+    else:
+        home.write(".claude/settings.json", hook)
+    for _ in range(2):
+        assert "--warm-hooks" in warm("hi", *flags).verdict
+    assert (home.path / "started").read_text() == "\n\n"
+
+    warm("hi", *flags, "--warm-hooks")
+    warm.parked("spare")
+    assert warm("hi", *flags, "--warm-hooks").verdict == "hit: spare"
+    assert "--warm-hooks" in warm("hi", *flags).verdict
+
+
+@posix
+def test_what_cannot_use_a_spare_says_why(warm, home):
+    warm.ready()
+    chosen = "11111111-2222-4333-a444-555555555555"
+    assert "--session-id" in warm("hi", "--session-id", chosen).verdict
+    assert warm("more", "--resume", chosen).verdict == "hit: live"
+    assert "cannot load under --safe-mode" in warm("hi", "--safe-mode").verdict
+    assert "--raw-log" in warm("hi", "--raw-log", home.tmp / "raw").verdict
+
+
+def test_a_spare_has_its_mcp_servers_unless_one_has_failed(warm, api, home):
+    working = ("--mcp-config", json.dumps(mcp_server.config()))
+    warm.ready(*working)
+    assert warm("hi", *working).verdict == "hit: spare"
+    assert "mcp__lab__echo" in json.dumps(api.requests[-1].body)
+
+    warm.command("--stop", "all")
+    late = {"mcpServers": {"lab": {"command": sys.executable, "args": ["server.py"]}}}
+    warm.ready("--mcp-config", json.dumps(late))
+    shutil.copy(mcp_server.__file__, home.project / "server.py")
+    warm("hi", "--mcp-config", json.dumps(late))
+    assert "mcp__lab__echo" in json.dumps(api.requests[-1].body)
+
+
+@posix
+def test_nothing_passes_from_one_conversation_to_another(warm, api, home):
+    home.write("inner/file", "")
+    flags = ("--allowedTools", "Bash")
+    warm.ready(*flags)
+    api.script(bash("cd inner"))
+    warm("a secret", *flags)
+    warm.parked("spare")
+    api.script(bash("pwd"))
+    assert warm("where?", *flags).verdict == "hit: spare"
+    assert api.requests[-1].tool_results[0]["content"] == str(home.project)
+    assert "a secret" not in json.dumps(api.requests[-1].body)
