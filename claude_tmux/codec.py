@@ -10,11 +10,24 @@ import msgspec
 T = TypeVar("T")
 Json = dict[str, Any]
 
-encode = msgspec.json.Encoder().encode
-
+_ENCODER = msgspec.json.Encoder()
 _ANYTHING: msgspec.json.Decoder[Any] = msgspec.json.Decoder()
 
 _ESCAPE = r"(?i)(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f].."
+
+
+def encode(value: object) -> bytes:
+    """Encode one value. Python holds the odd bytes of a file's name as halves of pairs too."""
+    try:
+        return _ENCODER.encode(value)
+    except UnicodeEncodeError:
+        import json
+
+        text = json.dumps(msgspec.to_builtins(value), ensure_ascii=False, separators=(",", ":"))
+        raw = re.sub("[\ud800-\udc7f\udd00-\udfff]", "\ufffd", text).encode(
+            errors="surrogateescape"
+        )
+        return raw.decode(errors="replace").encode()
 
 
 @overload

@@ -1,6 +1,7 @@
 import importlib.util
 import os
 import shutil
+import signal
 import sys
 from pathlib import Path
 
@@ -13,6 +14,11 @@ from claude_tmux.testing import isolate_network
 pytest_plugins = ["claude_tmux.testing.fixtures"]
 
 ISOLATED = isolate_network()
+
+# `&` and `nohup` ignore these, and what the tests start would inherit that. A handler it does not.
+for name in ("SIGINT", "SIGHUP"):
+    if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_IGN:
+        signal.signal(getattr(signal, name), lambda *_: None)
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")

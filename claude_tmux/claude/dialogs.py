@@ -29,7 +29,6 @@ class User(Protocol):
 class Dialog(NamedTuple):
     title: str
     choice: str | None = None  # None if there is nothing to choose
-    key: Key = "page-up"  # takes the cursor to that choice, however often it is pressed
     question: str | None = None  # for the user, since Claude Code saves the answer for good
 
 
@@ -40,24 +39,25 @@ DIALOGS = [
     Dialog("Choose the text style", question=_SET_UP),
     Dialog("Security notes:", question=_SET_UP),
     Dialog("Do you want to use this API key?", "Yes", question="use ANTHROPIC_API_KEY"),
-    Dialog("Trust this folder?", "Yes", "page-down", _TRUST),
-    Dialog("Trust this repository?", "Yes", "page-down", _TRUST),
-    Dialog("Quick safety check", "Yes", "page-up", _TRUST),  # 2.1.200
+    Dialog("Trust this folder?", "Yes", _TRUST),
+    Dialog("Trust this repository?", "Yes", _TRUST),
+    Dialog("Quick safety check", "Yes", _TRUST),  # 2.1.200
     Dialog(
         "Allow external CLAUDE.md file imports?",
         "Yes",
-        "page-down",
         "let CLAUDE.md import files from outside {cwd}",
     ),
     # Print mode skips what is wrong in a settings file, with a warning.
-    Dialog("Settings Error", "Continue without", "page-down"),
+    Dialog("Settings Error", "Continue without"),
     Dialog("Settings Warning", "Continue"),
 ]
 
 _LOGIN = "Select login method"
 _FOOTER = re.compile(r"(?i)enter ?to ?(confirm|continue|select)")
 _CURSOR = re.compile(r"(?m)^\W*?❯ +(?:\d\. )?(.*)")
-_DEAF = 0.05  # seconds after which we take a key as ignored: a dialog is deaf for its first 0.15
+# For its first 0.15 s a dialog ignores Enter, and then puts the cursor back where it began
+# (2.1.358). Nothing shows that this is over, so the cursor must stay put for twice as long.
+_SETTLED = 0.3
 
 
 async def answer_dialogs(
@@ -107,25 +107,35 @@ def _gist(screen: str, dialog: Dialog) -> str:
 
 
 async def _choose(terminal: Terminal, dialog: Dialog) -> None:
-    if choice := dialog.choice:
+    def cursor() -> list[str]:
+        return _CURSOR.findall(terminal.screen())
 
-        def on_choice() -> bool:
-            labels = _CURSOR.findall(terminal.screen())
-            return len(labels) == 1 and labels[0].startswith(choice)
+    async def moves(key: Key | None = None) -> bool:
+        before = cursor()
+        if key:
+            terminal.press(key)
+        return await _soon(terminal, lambda: cursor() != before)
 
-        # Seeing the cursor move shows that keys are heard, so that one Enter will do.
-        away: Key = "page-down" if dialog.key == "page-up" else "page-up"
-        await _press_until(terminal, away, lambda: not on_choice())
-        await _press_until(terminal, dialog.key, on_choice)
+    # Seeing the cursor move shows that keys are heard, so that one Enter will do. It wraps around.
+    heard = False
+    while dialog.choice:
+        if heard and [label.startswith(dialog.choice) for label in cursor()] == [True]:
+            if not await moves():
+                break
+        else:
+            heard = await moves("down") or heard
     terminal.press("enter")
-    while _open_dialog(terminal) == dialog:
+    await _until(terminal, lambda: _open_dialog(terminal) != dialog)
+
+
+async def _until(terminal: Terminal, condition: Callable[[], bool]) -> None:
+    while not condition():
         await changed(terminal)
 
 
-async def _press_until(terminal: Terminal, key: Key, done: Callable[[], bool]) -> None:
-    while not done():
-        terminal.press(key)
-        try:
-            await asyncio.wait_for(changed(terminal), _DEAF)
-        except asyncio.TimeoutError:
-            continue
+async def _soon(terminal: Terminal, condition: Callable[[], bool]) -> bool:
+    try:
+        await asyncio.wait_for(_until(terminal, condition), _SETTLED)
+    except asyncio.TimeoutError:
+        return condition()
+    return True

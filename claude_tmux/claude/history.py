@@ -57,8 +57,9 @@ def transcript_path(options: Options, session_id: str) -> str | None:
 
 def project_folder(options: Options) -> str:
     """Where new conversations go. Past the longest name, Claude Code adds a hash of its own."""
+    cwd = os.fsencode(options.cwd).decode(errors="replace")
     name = "".join(
-        c if c.isascii() and c.isalnum() else "-" if c <= "\uffff" else "--" for c in options.cwd
+        c if c.isascii() and c.isalnum() else "-" if c <= "\uffff" else "--" for c in cwd
     )
     return os.path.join(config_folder(options), "projects", name[:_LONGEST_NAME])
 

@@ -12,7 +12,7 @@ import re
 import time
 from collections.abc import Awaitable
 
-from claude_tmux.claude import commands, inventory
+from claude_tmux.claude import commands, inventory, settings
 from claude_tmux.claude import relay as wire
 from claude_tmux.claude.dialogs import changed
 from claude_tmux.claude.launch import Launch
@@ -43,6 +43,7 @@ class RelayLink(Link):
         self.servers = McpServers(self.relay, launch.options)
         self.hello: wire.Hello | None = None
         self.inventory: Json | None = None  # until the next prompt, which may change it
+        self._enter_is_rebound = settings.rebinds_enter(launch.options)
         self._greeted_at = 0.0
         self._changes = Changes()
         self._box = asyncio.Lock()
@@ -165,6 +166,8 @@ class RelayLink(Link):
             name = f"image-{time.time_ns()}.{image.extension}"
             self._terminal.paste_path(self._launch.folder.write(name, image.data))
             await self._in_time(self._attached(number), "take an image")
+        if self._enter_is_rebound:
+            self._terminal.press("ctrl+x")  # with Enter, another of the default ways to submit
         self._terminal.press("enter")
         await self._in_time(self._changes.until(lambda: self.parked), "submit on Enter")
 

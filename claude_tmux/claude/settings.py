@@ -86,6 +86,14 @@ def files(options: Options) -> list[str]:
     return [path for name, path in sources.items() if name in chosen]
 
 
+def rebinds_enter(options: Options) -> bool:
+    try:
+        text = read_text(os.path.join(config_folder(options), "keybindings.json"))
+    except OSError:
+        return False
+    return '"enter":' in "".join(text.lower().split())
+
+
 def is_inline(value: str) -> bool:
     """Whether the value of a flag that takes a file or JSON is the JSON."""
     return value.lstrip().startswith("{") and value.rstrip().endswith("}")

@@ -34,11 +34,9 @@ class Message(msgspec.Struct, gc=False):
 
     @property
     def blocks(self) -> list[Json]:
-        return (
-            [{"type": "text", "text": self.content}]
-            if isinstance(self.content, str)
-            else self.content
-        )
+        if isinstance(self.content, str):
+            return [{"type": "text", "text": self.content}]
+        return [block for block in self.content if "type" in block]
 
 
 class Assistant(Record, tag="assistant"):

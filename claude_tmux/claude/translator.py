@@ -41,6 +41,10 @@ class Translator:
                 yield _row("notice", "system", record.content, record, at, record.subtype)
             case records.QueueOperation():
                 yield _row("queue", "user", record.content, record, at)
+            case records.Attachment(attachment=records.Attachment.Payload("prompt_as_file")):
+                yield from self._announce(None, at)
+                yield ev.Oversized(at=at)
+                yield from self._end("aborted", at)
             case records.Attachment(attachment=queued) if isinstance(queued.prompt, str):
                 yield _row("delivery", "attachment", queued.prompt, record, at)
 

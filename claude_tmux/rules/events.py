@@ -61,6 +61,10 @@ class TurnEnd(Event, tag="turn.end"):
     answer: str | None = None  # a subagent's
 
 
+class Oversized(Event, tag="oversized"):
+    """The prompt does not fit, and Claude Code would send only its two ends. Print mode fails."""
+
+
 class Step(Event, tag="step"):
     """A request is about to be made. The answer says whether it may."""
 

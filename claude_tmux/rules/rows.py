@@ -74,10 +74,11 @@ def refusal_of(result: Json) -> str | None:
     return None
 
 
-def local_reply(text: str) -> Json:
+def local_reply(text: str, stop_reason: str = "end_turn") -> Json:
     message = Message("assistant", content=[{"type": "text", "text": text}])
     reply = assistant(Row("response", message, origin=Origin(model=SYNTHETIC)), new_id())
-    reply["message"] |= {"stop_reason": "end_turn", "stop_sequence": None}
+    if stop_reason == "end_turn":
+        reply["message"] |= {"stop_reason": stop_reason, "stop_sequence": None}
     return reply
 
 

@@ -34,6 +34,7 @@ from claude_tmux.rules.structured import ATTEMPTS, NUDGE, Structured
 from claude_tmux.rules.tasks import Tasks
 from claude_tmux.rules.turn import Failure, Turn, cut_short, out_of_attempts
 
+_TOO_LONG = "Prompt is too long"
 _SESSION_FIELDS = ("session_id", "transcript_path", "cwd", "permission_mode")
 # After these, what the model says next is a new response.
 _BETWEEN_RESPONSES = ("PostToolBatch", "Stop")
@@ -128,6 +129,10 @@ class Rules:
                 self._state = event
                 if event.status == "idle" and self._command_text is not None:
                     yield from self._answered_locally(self._command_text, event.at)
+            case ev.Oversized() if self.turn:
+                self.turn.api_error, self.turn.stop_reason = _TOO_LONG, "stop_sequence"
+                self.turn.terminal_reason, self.halted = "blocking_limit", True
+                yield rows.local_reply(_TOO_LONG, "stop_sequence")
             case ev.Step():
                 yield from self._step(event)
             case ev.StepEnd():
@@ -191,15 +196,16 @@ class Rules:
                 if not (self.options.prompt_tool or check.hook):
                     yield rows.denied(check, block)
 
+        running = self.turn and self.turn.id is not None and self.turn.api_error is None
         if row.agent:
             spawn = self.tasks.agents.get(row.agent)
             yield from rows.of_subagent(row, spawn, "--forward-subagent-text" in self.options)
         elif row.message.type == "system":
             if self.turn and row.message.name in ("api_error", "model_fallback"):
                 self.turn.response_id = None
-            if row.message.name != "informational" or (self.turn and self.turn.id is not None):
+            if row.message.name != "informational" or running:
                 yield from rows.notice(row)
-        elif self.turn and self.turn.id is not None:
+        elif self.turn and running:
             yield from self._main_row(self.turn, row, result)
 
     def _main_row(self, turn: Turn, row: ev.Row, tool_result: object) -> Iterator[Json]:
@@ -316,9 +322,9 @@ class Rules:
         if failure := self._limits.after(end.cost):
             self._halt(failure)
         elif end.reason in ("error", "refusal"):
-            turn.api_error = turn.text
+            turn.api_error, turn.terminal_reason = turn.text, "api_error"
             turn.stop_reason = "refusal" if end.reason == "refusal" else "stop_sequence"
-        elif end.reason == "aborted" or not turn.concluded:
+        elif turn.api_error is None and (end.reason == "aborted" or not turn.concluded):
             where = "aborted_tools" if turn.stop_reason == "tool_use" else "aborted_streaming"
             self._halt(cut_short("The turn was interrupted", where))
             self._permissions.abandon()

@@ -20,13 +20,14 @@ _AWAITED = ("shell", "subagent", "monitor", "workflow")
 class Tasks:
     def __init__(self) -> None:
         self.agents: dict[str, Spawn] = {}
-        self._running: set[str] = set()
+        self._running: set[str] = set()  # started by the main loop, which will be told of their end
+        self._listed: set[str] = set()  # by the last Stop hook; a subagent's may end unannounced
         self._queued: set[str] = set()
         self._delivered: set[str] = set()
 
     @property
     def outstanding(self) -> bool:
-        return bool(self._running or self._queued)
+        return bool(self._running or self._listed or self._queued)
 
     def spawned(self, spawn: Spawn) -> Iterator[Json]:
         assert spawn.agent
@@ -60,20 +61,21 @@ class Tasks:
             yield _started(task, done.tool_use_id, description, kind) | {"is_backgrounded": True}
 
     def stopped(self, task: str) -> Iterator[Json]:
-        if task in self._running and task not in self.agents:  # an agent still sends word
-            self._running.discard(task)
+        if self._knows(task) and task not in self.agents:  # an agent still sends word
+            self.forget(task)
             yield _ended(task, None, "stopped", "")
 
     def forget(self, task: str | None) -> None:
         self._running.discard(task or "")
+        self._listed.discard(task or "")
 
     def listed(self, running: list[Json]) -> None:
-        self._running.update(task["id"] for task in running if task.get("type") in _AWAITED)
+        self._listed = {task["id"] for task in running if task.get("type") in _AWAITED}
 
     def row(self, row: Row) -> Iterator[Json]:
         for text in _NOTIFICATION.findall(row.message.text):
             if row.door != "queue":
-                if text not in self._queued and _field(text, "task-id") not in self._running:
+                if text not in self._queued and not self._knows(_field(text, "task-id")):
                     continue  # only a quotation
                 self._delivered.add(text)
             elif text in self._delivered:
@@ -83,11 +85,14 @@ class Tasks:
                 continue
             self._queued.discard(text)
             task, status = _field(text, "task-id"), _field(text, "status")
-            if status and task in self._running:  # a monitor's events have no status
-                self._running.discard(task)
+            if status and self._knows(task):  # a monitor's events have no status
+                self.forget(task)
                 status = "stopped" if status == "killed" else status
                 message = _ended(task, _field(text, "tool-use-id"), status, _field(text, "summary"))
                 yield message | {"output_file": _field(text, "output-file")}
+
+    def _knows(self, task: str) -> bool:
+        return task in self._running or task in self._listed
 
 
 def _field(notification: str, name: str) -> str:

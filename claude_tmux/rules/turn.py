@@ -99,9 +99,9 @@ class Turn:
 
     def _answer(self) -> Json:
         if self.api_error is not None:
-            answer = {"is_error": True, "terminal_reason": "api_error", "result": self.api_error}
+            answer = {"is_error": True, "result": self.api_error}
             status = re.search(r"API Error: (?:[\w ]*\()?([45]\d\d)\b", self.api_error)
-            return answer | ({"api_error_status": int(status[1])} if status else {})
+            return answer | {"api_error_status": status and int(status[1])}
         answer = {"result": self.text, "api_error_status": None}
         if self.output is not None:
             answer |= {"result": encode(self.output).decode(), "structured_output": self.output}

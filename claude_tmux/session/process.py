@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from claude_tmux.terminal.tmux import TmuxTerminal
 
 # Claude Code's exit codes when it has ended its own tools: on request, on SIGHUP and on SIGTERM.
-_GENTLE = (0, 129, 143)
+_TIDY = (0, 129, 143)
 
 
 class NoRelay(Exception):
@@ -115,7 +115,7 @@ class Process:
                 await self._disconnect()
             finally:
                 self.launch.close()
-                if self.card.pid and (code is None or (self.link.started and code not in _GENTLE)):
+                if self.card.pid and code not in _TIDY:
                     from claude_tmux.runs.processes import kill_leftovers
 
                     kill_leftovers(self.card)

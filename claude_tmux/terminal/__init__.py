@@ -29,7 +29,7 @@ def spawn(backend: str, program: Program, watch: Watch | None = None) -> Termina
         from claude_tmux.terminal.conpty import ConptyTerminal
 
         return ConptyTerminal(program)
-    else:  # noqa: RET505 (mypy skips the other platform's code only in an explicit branch)
+    else:
         if backend == "conpty":
             raise UsageError("the conpty back end runs only on Windows: use native or tmux")
         if backend != "tmux":

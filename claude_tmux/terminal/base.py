@@ -15,16 +15,11 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Literal
 
-    Key = Literal["enter", "escape", "page-up", "page-down"]
+    Key = Literal["enter", "escape", "down", "ctrl+x"]
 
 SCROLLBACK = 256 * 1024
 
-KEYS: dict[Key, bytes] = {
-    "enter": b"\r",
-    "escape": b"\x1b",
-    "page-up": b"\x1b[5~",
-    "page-down": b"\x1b[6~",
-}
+KEYS: dict[Key, bytes] = {"enter": b"\r", "escape": b"\x1b", "down": b"\x1b[B", "ctrl+x": b"\x18"}
 
 
 class Program:

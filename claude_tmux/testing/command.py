@@ -62,7 +62,7 @@ def finish(
     with process:
         try:
             stdout, stderr = process.communicate(stdin, timeout)
-        except subprocess.TimeoutExpired:
+        except BaseException:
             process.kill()
             raise
     return Finished(process.returncode, (stdout or b"").decode(), (stderr or b"").decode())

@@ -10,9 +10,12 @@ import psutil
 import pytest
 from support.leftovers import processes_of
 from support.marks import posix
-from support.steps import bash, write
+from support.steps import ENDLESS_CONTEXT, bash, write
 
 from claude_tmux import __version__
+from claude_tmux.claude.program import find_claude
+from claude_tmux.errors import CLINotFoundError
+from claude_tmux.options import parse
 from claude_tmux.testing import Pause, Reply, finish
 
 TEXT = "naïve 日本語 🙂\r\nsecond line\n"
@@ -50,7 +53,7 @@ def test_messages_come_as_they_happen(api, claude_tmux):
 def test_the_largest_prompt_arrives_whole(api, claude_tmux):
     line = 'é🙂 "quoted" \\ @@ and someone@example.com\n'
     prompt = line * (10 * 1024 * 1024 // len(line.encode()))
-    assert claude_tmux(stdin=prompt, env={"DISABLE_COMPACT": "1"}).stdout == "OK\n"
+    assert claude_tmux(stdin=prompt, env=ENDLESS_CONTEXT).stdout == "OK\n"
     assert [request.prompt == prompt for request in api.requests] == [True]
 
 
@@ -155,8 +158,10 @@ def test_a_conversation_passes_back_and_forth(api, claude_tmux, claude_p):
     assert "claude-tmux" not in history
 
 
-def test_continuing_in_a_folder_with_a_long_name(api, home, claude_tmux, claude_p):
-    stem = home.project / ("x" * 100) / ("y" * 100)
+@posix
+@pytest.mark.parametrize("stem", ["x" * 100 + "/" + "y" * 100, "e\u0301 🙂"], ids=["long", "odd"])
+def test_continuing_whatever_the_folders_name(api, home, claude_tmux, claude_p, stem):
+    stem = home.project / stem
     for name in ("mine", "other"):
         (stem / name).mkdir(parents=True)
         claude_p(name, cwd=stem / name)
@@ -228,13 +233,12 @@ def test_claude_may_be_a_script_that_runs_it(api, home, claude_tmux, claude_path
     assert processes_of(home) == []
 
 
-def test_a_missing_claude(home, claude_tmux):
-    code = "import sys, claude_tmux.__main__ as m; sys.path.clear(); m.main()"
-    preload = "import claude_tmux.cli.main, claude_tmux.claude.launch, claude_tmux.cli.prompt; "
-    claude_tmux.argv = (sys.executable, "-c", preload + code)
-    done = claude_tmux("go", env={"CLAUDE_TMUX_CLAUDE_PATH": "", "PATH": ""})
-    assert (done.code, done.stdout) == (2, "")
-    assert "install Claude Code, or name it with --claude-path" in done.stderr
+def test_a_missing_claude(home, monkeypatch):
+    monkeypatch.setattr(sys, "path", [])  # where the Agent SDK's copy would be found
+    with pytest.raises(
+        CLINotFoundError, match="install Claude Code, or name it with --claude-path"
+    ):
+        find_claude(parse([], {**home.env, "CLAUDE_TMUX_CLAUDE_PATH": "", "PATH": ""}, "."))
 
 
 def test_demo(api, claude_tmux):

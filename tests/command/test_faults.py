@@ -1,5 +1,6 @@
 """Unattended, we must never hang, never pass off a broken run as a success, and leave nothing."""
 
+import contextlib
 import json
 import os
 import signal
@@ -11,7 +12,7 @@ import threading
 import pytest
 from support.leftovers import assert_nothing_is_left, run_folders
 from support.marks import posix
-from support.steps import agent, bash, hooks
+from support.steps import ENDLESS_CONTEXT, agent, bash, hooks
 
 from claude_tmux.testing import Pause, Reply, ToolUse, finish
 
@@ -222,8 +223,12 @@ def test_no_proxy_sees_the_relay(api, home, claude_tmux):
         env["ANTHROPIC_BASE_URL"] = api.url.replace("127.0.0.1", "localhost")
         assert claude_tmux("go", env=env).stdout == "OK\n"
         proxy.setblocking(False)
-        with pytest.raises(BlockingIOError):
-            proxy.accept()
+        seen = b""
+        with contextlib.suppress(BlockingIOError):
+            while True:  # Claude Code's own attempts to reach Anthropic
+                with proxy.accept()[0] as connection:
+                    seen += connection.recv(4096)
+    assert b"127.0.0.1" not in seen and b"relay" not in seen
 
 
 @posix
@@ -262,9 +267,7 @@ with socket.socket(socket.AF_UNIX) as relay:
 def test_a_reply_and_a_tool_result_larger_than_the_relays_bodies(api, home, claude_tmux):
     large = "é🙂 a line of text\n" * 300_000
     api.script(ToolUse("Write", {"file_path": "big.txt", "content": large}), large)
-    done = claude_tmux(
-        "go", "--allowedTools=Write", "-o", "stream-json", env={"DISABLE_COMPACT": "1"}
-    )
+    done = claude_tmux("go", "--allowedTools=Write", "-o", "stream-json", env=ENDLESS_CONTEXT)
     [written] = [m["tool_use_result"] for m in done.messages if "tool_use_result" in m]
     assert (written["content"] == large, done.result["result"] == large) == (True, True)
 
@@ -293,10 +296,35 @@ def test_a_subagents_own_background_shell(api, claude_tmux, claude_p):
 
 
 @posix
+def test_the_shell_of_a_background_agent_ends_with_it(api, claude_tmux):
+    main_loop_has_stopped = threading.Event()
+
+    def reply(request):
+        first = request.body["messages"][0]["content"][-1]["text"]
+        if len([m for m in request.body["messages"] if m["role"] == "user"]) == 1:
+            return (
+                agent("look", True) if first == "go" else bash("sleep 600", run_in_background=True)
+            )
+        if first == "go":
+            return Reply(Pause(1), "Waiting.")
+        main_loop_has_stopped.wait(60)
+        return ToolUse("TaskStop", {"task_id": task_in(request)}) if task_in(request) else "Found."
+
+    api.default = reply
+    process = claude_tmux.start("go", "--allowedTools=Bash", bufsize=0)
+    assert process.stdout.readline() == b"Waiting.\n"
+    main_loop_has_stopped.set()
+    assert finish(process).stdout == "\nWaiting.\n"
+
+
+def task_in(request):
+    return str(request.tool_results).partition("with ID: ")[2].partition(".")[0]
+
+
+@posix
 def test_a_stopped_background_shell_is_not_waited_for(api, claude_tmux):
     def stop(request):
-        task = request.tool_results[0]["content"].partition("ID: ")[2].partition(".")[0]
-        return ToolUse("TaskStop", {"task_id": task})
+        return ToolUse("TaskStop", {"task_id": task_in(request)})
 
     api.script(bash("sleep 600", run_in_background=True), stop, "Stopped.")
     assert claude_tmux("go", "--allowedTools=Bash").stdout == "Stopped.\n"
@@ -313,8 +341,8 @@ def test_a_monitor_is_waited_for(api, claude_tmux):
 def test_enter_that_is_bound_to_something_else(api, home, claude_tmux):
     rebound = [{"context": "Chat", "bindings": {"enter": "chat:newline", "ctrl+s": "chat:submit"}}]
     home.write("~/.claude/keybindings.json", {"bindings": rebound})
-    done = claude_tmux("go")
-    assert done.stdout == "OK\n" or "keybindings.json" in done.stderr
+    assert claude_tmux("go").stdout == "OK\n"
+    assert api.requests[0].prompt == "go"
 
 
 @posix

@@ -14,7 +14,7 @@ from claude_tmux.testing import Pause, Reply, ToolUse, finish
 
 pytestmark = needs_tmux
 
-SHIFT_TAB, ESCAPE = b"\x1b[Z", b"\x1b"
+SHIFT_TAB, PAGE_UP, ESCAPE = b"\x1b[Z", b"\x1b[5~", b"\x1b"
 
 
 @pytest.fixture
@@ -42,15 +42,18 @@ def runs(claude_tmux):
     return json.loads(claude_tmux("--list", "-o", "json").stdout)
 
 
-def test_a_watcher_changes_nothing(api, home, watch, go_on):
+def test_a_watcher_changes_nothing(api, home, claude_tmux, person, watch, go_on):
     api.script(Reply(Pause(go_on), write("a.txt")), "Done.")
     process, watcher = watch("the real prompt", "--watch")
     watcher.see("the real prompt")
     watcher.see("detaches")
     watcher.type(SHIFT_TAB + b"another prompt\r\x1b[200~pasted\r\x1b[201~\x1b[<0;5;5M\x03\x04")
-    watcher.resize(60, 20)
-    watcher.resize(130, 45)
     watcher.detach()
+    watcher = person(*claude_tmux.argv, "--attach")
+    watcher.see("detaches")
+    watcher.resize(125, 42)
+    watcher.type(PAGE_UP)
+    watcher.see("[0/")
     go_on.set()
     done = finish(process)
     assert (done.code, done.stdout, done.stderr) == (0, "Done.\n", "")

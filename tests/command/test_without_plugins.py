@@ -53,6 +53,11 @@ def test_limits_are_refused_before_any_request(api, claude_tmux, no_plugins):
     assert "--max-turns needs our plugin" in done.stderr
 
 
+def test_a_prompt_that_does_not_fit_is_not_answered_in_part(claude_tmux):
+    done = claude_tmux("--bare", stdin="too long\n" * 400_000)
+    assert (done.code, done.stdout) == (1, "Prompt is too long\n")
+
+
 def test_an_untrusted_folder(api, home, claude_tmux, no_plugins):
     folder = home.root / "elsewhere"
     folder.mkdir()

@@ -179,6 +179,7 @@ EXTRAS = {
     "deltas": streams(
         Reply(Thinking("hm"), "word " * 50, bash("echo hi")), args=["--include-partial-messages"]
     ),
+    "prompt that does not fit": Scenario(JSON, stdin="too long\n" * 400_000),
     "unsaved": says("hello", "--no-session-persistence"),
     "MCP server": streams(
         ToolUse("ToolSearch", {"query": "select:mcp__lab__echo"}),

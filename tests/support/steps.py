@@ -4,6 +4,8 @@ import json
 
 from claude_tmux.testing import ToolUse
 
+ENDLESS_CONTEXT = {"DISABLE_COMPACT": "1", "CLAUDE_CODE_MAX_CONTEXT_TOKENS": "100000000"}
+
 
 def bash(command, **more):
     return ToolUse("Bash", {"command": command, **more})

@@ -169,9 +169,9 @@ def test_spawning_imports_nothing_slow(stage: Stage) -> None:
 def test_keys(stage: Stage) -> None:
     terminal = stage.start("raw(); say('up'); say(read_until(b'\\r'))")
     stage.see(terminal, "up")
-    for key in ("page-up", "page-down", "enter"):
+    for key in ("down", "enter"):
         terminal.press(key)
-    stage.see(terminal, repr(b"\xe0I\xe0Q\r" if WINDOWS else b"\x1b[5~\x1b[6~\r"))
+    stage.see(terminal, repr(b"\xe0P\r" if WINDOWS else b"\x1b[B\r"))
 
 
 @pytest.mark.skipif(WINDOWS, reason="under Wine, a lone ESC never reaches the program")

@@ -297,9 +297,15 @@ def test_a_folder_that_others_can_enter_is_refused(stage: Stage) -> None:
 
 
 @pytest.mark.parametrize("command", ["kill-session", "kill-server"])
-def test_ending_the_session_hangs_up(stage: Stage, command: str) -> None:
-    terminal = stage.start("linger()")
+def test_a_run_outlives_its_pane_until_it_needs_a_person(stage: Stage, command: str) -> None:
+    terminal = stage.start("raw(); say('up'); read_until(b'\\r'); say('still here'); linger()")
+    stage.see(terminal, "up")
+    pane = psutil.Process(int(tmux("list-panes", "-a", "-F", "#{pane_pid}")))
     tmux(command)
+    psutil.wait_procs([pane], timeout=1)
+    terminal.press("enter")
+    stage.see(terminal, "still here")
+    terminal.share_keyboard(True)
     assert stage.wait(terminal) == -signal.SIGHUP
 
 

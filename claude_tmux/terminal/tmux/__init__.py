@@ -84,6 +84,7 @@ class TmuxTerminal(PosixTerminal):
     def share_keyboard(self, shared: bool) -> None:
         """Let watchers' keys through to the program, or swallow them again."""
         if not (self._closed or self._released):
+            self._keeper.tell("need_person", shared)
             change = commands.share if shared else commands.guard
             self._server.run(change(self._watch.name))
 

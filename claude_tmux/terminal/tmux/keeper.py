@@ -1,7 +1,9 @@
 """The process that holds the program's pty: to `TmuxTerminal` what csrc/ is to `NativeTerminal`.
 
 It copies between the pty and the pane, keeps the scrollback and the raw log, and answers the
-host. It hangs up on the program when the pane goes, or when the host does without releasing it.
+host. It hangs up on the program once nobody is left to work it: the host, or a person at the pane.
+A run that needs no person outlives its pane, since any watcher can crash the whole server (tmux
+3.3a does, if a window is resized just as it detaches).
 """
 
 from __future__ import annotations
@@ -36,7 +38,7 @@ class Keeper:
         self._pane: Channel | None = None
         self._pid = 0  # while the program runs
         self._exit_code = 0
-        self._released = False
+        self._released = self._needs_person = False
         self._kill_at: float | None = None
         self._scrollback = bytearray()
         self._master = self._pty = self._tty = End()
@@ -86,8 +88,14 @@ class Keeper:
             self._kill()
         return self._exit_code
 
+    def need_person(self, needed: bool) -> None:
+        self._needs_person = needed
+        if needed and not self._pane:
+            self._hang_up()
+
     def release(self, hold: int = -1) -> None:
         self._released = True
+        self.need_person(True)
         self._log.close()
         self._hold = End(hold)
         if not self._pid:
@@ -124,7 +132,8 @@ class Keeper:
         if tty in readable:
             self._pass_on(tty.read())
         if self._pane and self._pane in readable and not self._pane.serve(self):
-            self._hang_up()
+            self._close_pane()
+            self.need_person(self._needs_person)
         if self._host and self._host in readable and not self._host.serve(self):
             self._lose_host()
         if self._child_signals in readable:

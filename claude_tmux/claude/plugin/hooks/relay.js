@@ -23,6 +23,7 @@ let plan = { asks: [], hears: [] } // which hooks the host wants: see rules/plan
 let outbox = ''
 let wake = () => {}
 let questions = 0
+let turnId // the main loop's
 let halted = false // the host refused a request of this turn
 let released = false // the conversation now belongs to a person
 let wakeToEnd = () => {}
@@ -243,11 +244,18 @@ export function register(on) {
     if (e.origin.kind !== 'composer') tell('row', e) // the host knows its own prompt
     return next(e)
   })
+  on('session.append', { door: 'attachment', message: { name: 'prompt_as_file' } }, async ($, e, next) => {
+    if (!released && !e.agentId) {
+      tell('oversized')
+      await $.turn.abort({ turnId })
+    }
+    return next(e)
+  })
   on('session.state', ($, e, next) => (tell('state', e), next(e)))
   on('mcp.connect', ($, e, next) => (tell('server', { name: e.server }), next(e)))
 
   on('turn.start', ($, e, next) => {
-    halted &&= Boolean(e.agentId)
+    if (!e.agentId) [turnId, halted] = [e.turnId, false]
     tell('turn.start', { turnId: e.turnId, agentId: e.agentId })
     return next(e)
   })
@@ -300,7 +308,7 @@ export function register(on) {
       outcome = await ask($, 'fork', { result: outcome.result })
     }
     doubted.delete(e.tool_use_id)
-    tell('tool.done', { tool_use_id: e.tool_use_id, result: outcome.result })
+    tell('tool.done', { tool_use_id: e.tool_use_id, agentId: e.agentId, result: outcome.result })
     return outcome
   })
 
