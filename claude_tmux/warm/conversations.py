@@ -6,6 +6,7 @@ import asyncio
 import os
 from weakref import WeakValueDictionary
 
+from claude_tmux.caller import Caller
 from claude_tmux.claude import history
 from claude_tmux.options import Options
 from claude_tmux.runs.processes import kill_leftovers
@@ -32,7 +33,7 @@ class Live(Standby):
 
     async def _close(self) -> None:
         if self.bookmark.overtaken():
-            # Given the chance, it would record its own last turn as the conversation's.
+            # Given the chance, it would record its own last turn and cost as the latest.
             await in_thread(lambda: kill_leftovers(self.session.process.card))
             await super()._close()
         else:
@@ -88,6 +89,7 @@ class Conversations:
             await asyncio.shield(live.end())
 
     def keep(self, session: Session, snapshot: Snapshot) -> None:
+        session.serve(session.options, Caller())
         self._known = {key: live for key, live in self._known.items() if not live.has_ended}
         live = self._known[session.session_id] = Live(session, snapshot, self._chores)
         self.shelf.put(live, int(session.options.get("--warm-conversations", "8")))

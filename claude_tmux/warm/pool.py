@@ -7,8 +7,8 @@ import contextlib
 import os
 from collections.abc import AsyncIterator, Callable
 
-from claude_tmux.caller import Caller
 from claude_tmux.claude.launch import Launch
+from claude_tmux.errors import ClaudeTmuxError
 from claude_tmux.options import Options
 from claude_tmux.session import Session
 from claude_tmux.waiting import Background
@@ -39,45 +39,36 @@ class Pool:
     @contextlib.asynccontextmanager
     async def lend(self, options: Options, trace: Trace) -> AsyncIterator[Loan]:
         """A session for one call. No other call gets its conversation meanwhile."""
-        shape, conversations = shape_of(options), self._conversations
         head_start = self._take_head_start(options)
-        resumed = head_start.resumed if head_start else conversations.resumed_id(options)
+        resumed = head_start.resumed if head_start else self._conversations.resumed_id(options)
         if resumed:  # by the time that its turn comes, another may be the newest
             options = options.changed({"--continue": None, "--resume": [resumed]})
-        named = options.get("--session-id") or ("" if "--fork-session" in options else resumed)
-        if resumed and resumed != named:
-            async with conversations.turn(resumed):
-                await conversations.end(resumed)  # so that a fork reads all of it
+        named = options.get("--session-id") or (None if "--fork-session" in options else resumed)
+        turn, shape = self._conversations.turn, shape_of(options)
         async with contextlib.AsyncExitStack() as turns:
             if named:
-                await turns.enter_async_context(conversations.turn(named))
-            snapshot: Snapshot | None = None
+                await turns.enter_async_context(turn(named))
             try:
-                standby = await self._find(options, shape, resumed)
-                trace(f"hit: {standby.state}")
-                session, snapshot = standby.session, standby.snapshot
+                standby = await self._find(options, shape, resumed, named)
             except Miss as miss:
                 trace(f"miss: {miss}")
                 session = Session(head_start or Launch(options))
-            except BaseException:
-                if head_start:
-                    head_start.close()
-                raise
+                snapshot = _snapshot_of(session)
+            else:
+                trace(f"hit: {standby.state}")
+                session, snapshot = standby.session, standby.snapshot
             if not named:
-                await turns.enter_async_context(conversations.turn(session.session_id))
+                await turns.enter_async_context(turn(session.session_id))
             loan = Loan(session)
             self._restocking.start(self._restock(options, loan, is_new=not resumed))
             try:
-                with contextlib.suppress(Miss):
-                    snapshot = snapshot or Snapshot(options, session.process.launch.started)
                 yield loan
             finally:
+                loan.over.set()
                 if snapshot and _can_stay(session, shape):
-                    session.serve(session.options, Caller())
-                    conversations.keep(session, snapshot)
+                    self._conversations.keep(session, snapshot)
                 else:
                     await session.close()
-                loan.over.set()
 
     async def end(self, name: str) -> None:
         """End the waiting run of this name, or "all"."""
@@ -100,14 +91,20 @@ class Pool:
             return None
         return launch
 
-    async def _find(self, options: Options, shape: Shape, resumed: str | None) -> Standby:
-        if chosen := options.get("--session-id"):
-            await self._conversations.end(chosen)
+    async def _find(
+        self, options: Options, shape: Shape, resumed: str | None, named: str | None
+    ) -> Standby:
+        """For a call that starts from conversation `resumed`, and goes on as `named`."""
+        conversations = self._conversations
+        if named and named == resumed:
+            return await conversations.take(named, shape)
+        if named:
+            await conversations.end(named)  # once it is saved, Claude Code refuses to reuse its id
         if not resumed:
             return await self._spares.take(options, shape)
-        if chosen or "--fork-session" in options:
-            raise Miss("a fork needs a new Claude Code")
-        return await self._conversations.take(resumed, shape)
+        async with conversations.turn(resumed):
+            await conversations.end(resumed)  # so that the fork reads all of it
+        raise Miss("a fork needs a new Claude Code")
 
     async def _restock(self, options: Options, loan: Loan, is_new: bool) -> None:
         """Have a spare ready for the next call, without slowing this one.
@@ -122,6 +119,14 @@ class Pool:
             await self._spares.renew(options.cwd)
         await asyncio.sleep(LULL)  # hooks change files too, but the next call may be starting
         await self._spares.renew(options.cwd)
+
+
+def _snapshot_of(session: Session) -> Snapshot | None:
+    """Taken while Claude Code boots. Without one, the conversation cannot stay live."""
+    try:
+        return Snapshot(session.options, session.process.launch.started)
+    except (Miss, ClaudeTmuxError):
+        return None
 
 
 def _could_wait(session: Session, shape: Shape) -> bool:

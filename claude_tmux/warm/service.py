@@ -42,8 +42,8 @@ class Service:
         self._connections = 0
         self._ending = False
         self._changes = Changes()
-        self._idle_limit: float = _PATIENCE
-        self._idle_timer = asyncio.get_running_loop().call_later(_PATIENCE, self._end_if_idle)
+        self._idle_timer: asyncio.TimerHandle | None = None
+        self._idle_for(_PATIENCE)
         self._server = Server(listener, self._serve, self._log)
 
     async def run(self) -> None:
@@ -70,8 +70,15 @@ class Service:
         self._changes.notify()
 
     def _end_if_idle(self) -> None:
-        if not self._connections:
+        if self._connections:
+            self._idle_for(_PATIENCE)
+        else:
             self._end()
+
+    def _idle_for(self, seconds: float) -> None:
+        if self._idle_timer:
+            self._idle_timer.cancel()
+        self._idle_timer = asyncio.get_running_loop().call_later(seconds, self._end_if_idle)
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._connections += 1
@@ -89,9 +96,6 @@ class Service:
             return
         finally:
             self._connections -= 1
-            self._idle_timer.cancel()
-            loop = asyncio.get_running_loop()
-            self._idle_timer = loop.call_later(self._idle_limit, self._end_if_idle)
             self._changes.notify()
         if kind == "end" and self._ending:
             await reader.read()  # the hang-up, as we exit, tells the client that all is over
@@ -111,12 +115,12 @@ class Service:
         return kind, value
 
     async def _host(self, guest: Guest) -> None:
-        self._idle_limit = idle_limit(guest.options)
         self._guests.add(guest)
         try:
             await guest.visit(self._pool)
         finally:
             self._guests.discard(guest)
+            self._idle_for(idle_limit(guest.options))
             self._changes.notify()
 
     def _log(self, fault: BaseException) -> None:

@@ -26,6 +26,7 @@ def shape_of(options: Options) -> Shape:
         "the output format": options.shows_messages,
         "the hook callbacks": options.hooks,
         "the unknown flags": options.unknown,
+        "--warm-hooks": "--warm-hooks" in options,
         **fixed,
         **env,
     }

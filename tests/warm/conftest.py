@@ -42,13 +42,13 @@ class Warm:
         return first.id
 
     def daemons(self):
-        found = []
+        parents = {}
         for process in processes_of(self.home):
             with contextlib.suppress(psutil.Error):
-                if "claude_tmux.warm.daemon" in process.cmdline()[-1]:
-                    found.append(process)
+                if "claude_tmux.warm.daemon" in " ".join(process.cmdline()):
+                    parents[process] = process.ppid()
         # Between fork and exec a child looks like its parent, as does a launcher on Windows.
-        return [p for p in found if p.ppid() not in {each.pid for each in found}]
+        return [p for p, parent in parents.items() if parent not in {each.pid for each in parents}]
 
     @staticmethod
     def until(condition):
