@@ -1,0 +1,1 @@
+"""Timings beside `claude -p`, on Linux. Run `python -m benchmarks --help`."""
