@@ -7,9 +7,10 @@ import sys
 from claude_tmux.errors import StartupError, UsageError
 from claude_tmux.terminal.base import Program, Terminal, Watch
 
-__all__ = ["BACKENDS", "Program", "Terminal", "Watch", "spawn"]
+__all__ = ["BACKENDS", "NO_TMUX_ON_WINDOWS", "Program", "Terminal", "Watch", "spawn"]
 
 BACKENDS = ("auto", "native", "tmux", "conpty")
+NO_TMUX_ON_WINDOWS = "tmux does not run on Windows: to watch a run, use WSL"
 
 _BUILD_IT = "install a C compiler and Python's headers, then reinstall claude-tmux"
 
@@ -23,7 +24,7 @@ def spawn(backend: str, program: Program, watch: Watch | None = None) -> Termina
 
     if sys.platform == "win32":
         if backend == "tmux":
-            raise UsageError("tmux does not run on Windows: to watch a run, use WSL")
+            raise UsageError(NO_TMUX_ON_WINDOWS)
         if backend == "native":
             raise UsageError("the native back end does not run on Windows: use conpty, or WSL")
         from claude_tmux.terminal.conpty import ConptyTerminal

@@ -45,7 +45,8 @@ _standard_handles_lock = threading.Lock()
 class ConptyTerminal(Terminal):
     """A pseudoconsole that nobody can watch. `terminate` is Ctrl-C as a signal, not as a key.
 
-    Claude Code 2.1.358 saves its conversation and exits with 0 on that, even in mid-turn.
+    Claude Code 2.1.358 saves its conversation and exits with 0 on that, even in mid-turn. Windows
+    keeps no signal pending, so a program that has barely started may miss it: then use `close`.
     """
 
     def __init__(self, program: Program) -> None:
@@ -93,7 +94,7 @@ class ConptyTerminal(Terminal):
     def terminate(self) -> None:
         with self._lock:
             if self._pty is not None:
-                kernel32.SetEvent(self._interrupt)
+                conpty_keeper.interrupt(self._pid)
 
     def close(self) -> None:
         with self._lock:
@@ -108,10 +109,9 @@ class ConptyTerminal(Terminal):
             self._log = self._resources.enter_context(_open_raw_log(program, program.raw_log))
         report, report_end = map(self._own, _winapi.CreatePipe(None, _REPORT_SIZE))
         reported = self._own(kernel32.CreateEventW(None, False, False, None))
-        self._interrupt = self._own(kernel32.CreateEventW(None, False, False, None))
         mark = f"ended-{os.urandom(4).hex()}"
 
-        arguments = [os.getpid(), report_end, reported, self._interrupt, mark]
+        arguments = [os.getpid(), report_end, reported, mark]
         self._pty, keeper = _spawn_keeper(program, [str(argument) for argument in arguments])
         # Before waiting for the keeper: ConPTY holds it back until its own probes are answered.
         self._reader = _start_thread(self._read, self._pty, mark.encode())

@@ -4,16 +4,17 @@ pywinpty can only spawn, read and write. The rest has to be done from inside the
 
 - The keeper joins a Job Object before the program exists, so no descendant escapes it. Nobody
   else holds the job: however the keeper ends, the whole tree ends.
-- Only a process on the same console can raise Ctrl-C, the nearest thing to SIGTERM.
+- Only a process on the same console can raise Ctrl-C, the nearest thing to SIGTERM. The keeper
+  does so whenever one of the user's processes calls `interrupt`.
 - ConPTY's output has no end, and pywinpty stops reading when its process exits, even with output
   on its way. The keeper outlives the program, and sets a window title that marks the end.
 - It can give the program a file as its standard input.
 
 It is run as a script, and is on the path to every run, so it imports next to nothing:
 
-    python -I -S conpty_keeper.py HOST_PID REPORT REPORTED INTERRUPT MARK CWD STDIN | COMMAND
+    python -I -S conpty_keeper.py HOST_PID REPORT REPORTED MARK CWD STDIN | COMMAND
 
-REPORT is a pipe, and REPORTED and INTERRUPT are events: all three are handles in the host.
+REPORT is a pipe and REPORTED an event: both are handles in the host.
 The report is `pid PID`, or `STEP REASON` with a step that `Program.failure` knows.
 """
 
@@ -33,6 +34,7 @@ SEPARATOR = " | "  # no path can hold it, so COMMAND need not be quoted a second
 GRACE_MS = 3000  # for the program to save its work once the host has gone
 
 CTRL_C_EVENT = 0
+EVENT_MODIFY_STATE = 2
 JOB_OBJECT_EXTENDED_LIMIT_INFORMATION = 9
 JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE = 0x2000
 
@@ -61,21 +63,34 @@ class StartupInfo:
         self.lpAttributeList = None
 
 
+def interrupt(pid: int) -> bool:
+    """Have the keeper of this program raise Ctrl-C. False if this logon session has no such one."""
+    event = kernel32.OpenEventW(EVENT_MODIFY_STATE, False, event_name(pid))
+    if event:
+        kernel32.SetEvent(event)
+        _winapi.CloseHandle(event)
+    return bool(event)
+
+
+def event_name(pid: int) -> str:
+    return f"claude-tmux-interrupt-{pid}"
+
+
 def main(host_pid: int, handles: list[int], mark: str, cwd: str, stdin: str) -> None:
     host = _winapi.OpenProcess(_winapi.PROCESS_DUP_HANDLE | _winapi.SYNCHRONIZE, False, host_pid)
-    report, reported, interrupt = (borrow(host, handle) for handle in handles)
-    program, outcome = start(kernel32.GetCommandLineW().partition(SEPARATOR)[2], cwd, stdin)
+    report, reported = (borrow(host, handle) for handle in handles)
+    started, outcome = start(kernel32.GetCommandLineW().partition(SEPARATOR)[2], cwd, stdin)
     _winapi.WriteFile(report, outcome.encode())
     kernel32.SetEvent(reported)
 
-    if program is not None:
-        watch(program, host, interrupt)
+    if started is not None:
+        watch(host, *started)
     kernel32.SetConsoleTitleW(mark)
     _winapi.WaitForSingleObject(host, _winapi.INFINITE)  # the host kills us when it sees the mark
 
 
-def start(command: str, cwd: str, stdin: str) -> tuple[int | None, str]:
-    """The program's handle if it started, and the report either way."""
+def start(command: str, cwd: str, stdin: str) -> tuple[tuple[int, int] | None, str]:
+    """The handles of the program and of its event if it started, and the report either way."""
     step = "pty"
     try:
         join_job()
@@ -92,14 +107,17 @@ def start(command: str, cwd: str, stdin: str) -> tuple[int | None, str]:
         program, _, pid, _ = _winapi.CreateProcess(
             None, command, None, None, True, 0, our_environment, None, StartupInfo(keyboard, screen)
         )
+        step = "pty"
+        if not (interrupted := kernel32.CreateEventW(None, False, False, event_name(pid))):
+            raise ctypes.WinError(ctypes.get_last_error())
     except OSError as error:
         return None, f"{step} {error.strerror}"
-    return program, f"pid {pid}"
+    return (program, interrupted), f"pid {pid}"
 
 
-def watch(program: int, host: int, interrupt: int) -> None:
+def watch(host: int, program: int, interrupted: int) -> None:
     """Pass on each interrupt, until the program ends or has had its grace."""
-    causes = [program, host, interrupt]
+    causes = [program, host, interrupted]
     while True:
         cause = causes[_winapi.WaitForMultipleObjects(causes, False, _winapi.INFINITE)]
         if cause == program:
@@ -145,4 +163,4 @@ def inheritable(path: str, flags: int) -> int:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]), [int(word) for word in sys.argv[2:5]], *sys.argv[5:8])
+    main(int(sys.argv[1]), [int(word) for word in sys.argv[2:4]], *sys.argv[4:7])

@@ -271,18 +271,10 @@ def test_a_killed_keeper_ends_the_wait(start: Start) -> None:
 # Claude Code
 
 
-@pytest.fixture
-def claude() -> str:
-    if path := shutil.which("claude.exe"):
-        return path
-    sdk = pytest.importorskip("claude_agent_sdk")
-    return str(Path(sdk.__file__).parent / "_bundled" / "claude.exe")
-
-
 @windows_only
-def test_claude_code_saves_its_conversation_when_terminated_in_mid_turn(claude: str) -> None:
+def test_claude_code_saves_its_conversation_when_terminated_in_mid_turn(claude_path: str) -> None:
     with StandIn(Reply("Let me think", Pause(600))) as api, Home(api.url) as home:
-        program = Program([claude, "Remember this"], home.env, str(home.project))
+        program = Program([claude_path, "Remember this"], home.env, str(home.project))
         with closing(spawn("conpty", program)) as terminal:
             api.wait_for_requests()
             terminal.terminate()
@@ -293,7 +285,7 @@ def test_claude_code_saves_its_conversation_when_terminated_in_mid_turn(claude: 
 
 
 @windows_only
-def test_claude_code_takes_keys(claude: str) -> None:
+def test_claude_code_takes_keys(claude_path: str) -> None:
     async def decline_to_trust(terminal: Terminal) -> int:
         await shown(terminal, b"Trust")
         ended = asyncio.ensure_future(terminal.wait())
@@ -303,16 +295,16 @@ def test_claude_code_takes_keys(claude: str) -> None:
         return ended.result()
 
     with StandIn() as api, Home(api.url) as home:
-        with closing(spawn("conpty", Program([claude], home.env, str(home.tmp)))) as terminal:
+        with closing(spawn("conpty", Program([claude_path], home.env, str(home.tmp)))) as terminal:
             assert asyncio.run(decline_to_trust(terminal)) == 1
         assert api.requests == []
 
 
 @windows_only
-def test_claude_code_refuses_a_file_in_place_of_the_keyboard(claude: str) -> None:
+def test_claude_code_refuses_a_file_in_place_of_the_keyboard(claude_path: str) -> None:
     with StandIn() as api, Home(api.url) as home:
         prompt = str(home.write("prompt", "Hello"))
-        program = Program([claude], home.env, str(home.project), stdin=prompt)
+        program = Program([claude_path], home.env, str(home.project), stdin=prompt)
         with closing(spawn("conpty", program)) as terminal:
             assert asyncio.run(terminal.wait()) == 1
             assert "stdin is not a terminal" in terminal.screen()
