@@ -17,6 +17,16 @@ env:
   CFLAGS: -O2 -Wall -Werror
 
 jobs:
+  check:
+    runs-on: ubuntu-latest
+    timeout-minutes: 20
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: bash .ci/run lint types csrc macos wheel
+
   test:
     strategy:
       fail-fast: false
@@ -30,14 +40,20 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: ${{ matrix.python }}
+      # The tests shut themselves off from the network, in a namespace that Ubuntu would refuse.
       - if: runner.os == 'Linux'
-        run: sudo apt-get update && sudo apt-get install --yes tmux
+        run: |
+          sudo apt-get update && sudo apt-get install --yes tmux
+          sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+          bash .ci/run csrc tests
       - if: runner.os == 'macOS'
         run: brew install tmux
-      - run: pip install -e ".[dev]"
-      - if: runner.os != 'Windows'
+      - if: runner.os != 'Linux'
+        run: pip install -e ".[dev]"
+      - if: runner.os == 'macOS'
         run: python -c "import claude_tmux.terminal.native"
-      - run: pytest
+      - if: runner.os != 'Linux'
+        run: pytest -n auto
 
   wheel:
     strategy:
