@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import time
 
 from claude_tmux.cli import stdio
@@ -10,6 +11,7 @@ from claude_tmux.errors import UsageError
 from claude_tmux.options import Options
 from claude_tmux.runs import GRACE
 from claude_tmux.runs.card import Card, live
+from claude_tmux.terminal import NO_TMUX_ON_WINDOWS
 
 _PROMPT_WIDTH = 50
 
@@ -17,6 +19,8 @@ _PROMPT_WIDTH = 50
 def manage(options: Options) -> int:
     cards = live(options.env)
     if "--attach" in options:
+        if sys.platform == "win32":
+            raise UsageError(NO_TMUX_ON_WINDOWS)
         return _attach(cards, options.get("--attach"))
     if "--stop" in options:
         from claude_tmux.runs.processes import stop

@@ -49,6 +49,11 @@ def terminate(pid: int, card: Card) -> psutil.Process | None:
     """Ask a process to end, if it is this run's."""
     try:
         if pid and _belongs(process := psutil.Process(pid), card):
+            if sys.platform == "win32":  # where `terminate` kills
+                from claude_tmux.terminal.conpty_keeper import interrupt
+
+                if interrupt(pid):
+                    return process
             process.terminate()
             return process
     except psutil.Error:
