@@ -162,6 +162,12 @@ def test_the_daemon_outlives_the_launcher_that_started_it(claude_tmux):
     assert "hit: " in second.stderr
 
 
+def test_an_untrusted_folder_gets_as_far_as_the_question(api, home, claude_tmux):
+    done = claude_tmux("go", "--allowedTools=Read", cwd=home.tmp)
+    assert (done.code, done.stdout, api.requests) == (2, "", [])
+    assert f"trust the folder {home.tmp}: pass --trust" in done.stderr
+
+
 def test_a_timeout_before_claude_code_can_hear_ctrl_c(api, home, claude_tmux):
     done = claude_tmux("go", "--timeout", "0.001")
     assert (done.code, done.stdout, api.requests, run_folders(home)) == (124, "", [], [])
