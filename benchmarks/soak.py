@@ -106,9 +106,7 @@ class Soak:
         if self._daemon:
             half = len(self._daemon) // 2
             early, late = (max(part) for part in (self._daemon[: half + 1], self._daemon[half:]))
-            print(
-                f"\nThe daemon's peak by half: {early[0]:.0f} MiB, then {late[0]:.0f} MiB"
-            )
+            print(f"\nThe daemon's peak by half: {early[0]:.0f} MiB, then {late[0]:.0f} MiB")
             self._command("--warm", "--warm-spares=0", "--warm-conversations=0", "ticket-0")
             time.sleep(3)
             self._weigh_daemon()

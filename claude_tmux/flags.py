@@ -102,7 +102,7 @@ SETTINGS = [
     Flag("--raw-log FILE", PROCESS, "copy the terminal's output to a file", option="raw_log"),
     Flag("--startup-timeout SECONDS", CALL, "how long Claude Code may take to start (30)",
          check=positive),
-    Flag("--warm-spares COUNT", CALL, "how many spares may wait (4)", check=count),
+    Flag("--warm-spares COUNT", CALL, "how many spares may wait (8)", check=count),
     Flag("--warm-conversations COUNT", CALL, "how many conversations stay live (8)", check=count),
     Flag("--warm-idle SECONDS", CALL, "how long either waits, and the daemon (600)",
          check=positive),

@@ -19,7 +19,9 @@ def read(name):
 
 
 def test_each_of_print_modes_flags_has_its_status():
-    rows = [line.split("|")[1:4] for line in read("docs/differences.md").splitlines() if "| `--" in line]
+    rows = [
+        line.split("|")[1:4] for line in read("docs/differences.md").splitlines() if "| `--" in line
+    ]
     statuses = {
         name: (relay.strip(), transcript.strip())
         for names, relay, transcript in rows

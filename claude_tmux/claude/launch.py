@@ -28,6 +28,7 @@ _ENVIRONMENT = {
     "CLAUDE_CODE_DISABLE_AGENT_VIEW": "1",
     "CLAUDE_CODE_AUTO_CONNECT_IDE": "false",
     "DISABLE_AUTOUPDATER": "1",
+    "DISABLE_INSTALLATION_CHECKS": "1",
     # Or it writes type files into our plugin's folder.
     "CLAUDE_CODE_PLUGIN_DIR_WATCH": "0",
     # Or two early kills turn the user's full-screen renderer off for good.
@@ -35,6 +36,7 @@ _ENVIRONMENT = {
 }
 _DEFAULTS = {
     "CLAUDE_CODE_FORK_SUBAGENT": "0",  # or the Agent tool loses `run_in_background`
+    "CLAUDE_CODE_RESUME_THRESHOLD_MINUTES": "999999999",  # or it may offer to resume from a summary
 }
 # These describe the Claude Code or the terminal that the caller runs in, which is not ours.
 _DROPPED = {
@@ -105,12 +107,14 @@ class Launch:
         if prompt is None:
             self.listener = Listener(os.path.join(folder.path, "relay"))
             env["CLAUDE_TMUX_RELAY"] = f"{self.listener.token} {self.probe} {self.listener.address}"
-            # First, so that no flag can take the probe for its value.
+            # Ahead of the caller's flags, so that none can take the probe for its value.
             link = [f"/{self.probe}", f"--plugin-dir={PLUGIN}"]
         else:
             options, link = fallback.failing_closed(options), []
+        # On Windows, in a folder that is not yet trusted, 2.1.358 wants this flag to come first.
+        ours = f"--settings={folder.write('settings.json', settings.for_run(options))}"
         program = Program(
-            [self.claude, *link, *self._conversation_flags(), *self._passed_flags(options)],
+            [self.claude, ours, *link, *self._conversation_flags(), *self._passed_flags(options)],
             env,
             options.cwd,
             size=flags.size(options.get("--size", "120x40")),
@@ -129,7 +133,7 @@ class Launch:
         return argv
 
     def _passed_flags(self, options: Options) -> list[str]:
-        argv = [f"--settings={self.folder.write('settings.json', settings.for_run(options))}"]
+        argv: list[str] = []
         for name, values in options.flags.items():
             if flags.FLAGS[name].role == flags.CLAUDE:
                 argv += [self._spell(name, *each) for each in enumerate(values)] or [name]

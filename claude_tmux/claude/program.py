@@ -51,5 +51,7 @@ def _is_us(path: str) -> bool:
 
 def python_command(module: str) -> list[str]:
     """Runs `main()` of one of our modules, untouched by the folder and variables that it gets."""
-    code = f"import sys; sys.path = {[p for p in sys.path if os.path.isabs(p)]!a}; "
+    # The first entry is the caller's folder or script's, which may hold anything; we are elsewhere.
+    ours = os.path.abspath(__file__).rsplit(os.sep, __name__.count(".") + 1)[0]
+    code = f"import sys; sys.path = {[*filter(os.path.isabs, sys.path[1:]), ours]!a}; "
     return [sys.executable, "-I", "-S", "-c", f"{code}from {module} import main; main()"]

@@ -47,7 +47,7 @@ class RelayLink(Link):
         self._greeted_at = 0.0
         self._changes = Changes()
         self._box = asyncio.Lock()
-        self._ready = self._released = self._taken = False
+        self._ready = self._released = self._taken = self._hears_hooks = False
         self._idle = True
         self._agents: set[str] = set()  # while any runs, Claude Code says that it is busy
         self._parked: int | None = None  # the relay's question
@@ -71,6 +71,7 @@ class RelayLink(Link):
         self.relay.answer(self.hello.id, plan)
         self._greeted_at = asyncio.get_running_loop().time()
         await self._changes.until(lambda: self._ready)
+        await self._tell_if_guarded()
 
     async def wait_for_servers(self) -> None:
         await self.servers.wait(self._greeted_at)
@@ -130,6 +131,9 @@ class RelayLink(Link):
                 self._released = True
             case ev.Row(door="notice") if self._is_our_own(event.message.text):
                 pass
+            case ev.HookStart():
+                self._hears_hooks = True
+                self._on_event(event)
             case ev.State():
                 self._idle = event.status == "idle"
                 self._on_event(event)
@@ -139,6 +143,15 @@ class RelayLink(Link):
             case _:
                 self._on_event(event)
         self._changes.notify()
+
+    async def _tell_if_guarded(self) -> None:
+        """SessionStart comes before there is a prompt box, unless it is being kept from us."""
+        if not self._hears_hooks:
+            call = self.relay.call
+            session_id, info = await asyncio.gather(call("session.id"), call("session.info"))
+            session = {"session_id": session_id, "transcript_path": info["transcriptPath"]}
+            session["permission_mode"] = settings.permission_mode(self._launch.options)
+            self._on_event(ev.Guarded(session))
 
     def _is_our_own(self, notice: str) -> bool:
         return _WITHDRAWN in notice or self._launch.probe in notice
@@ -199,6 +212,7 @@ class RelayLink(Link):
             output = await self.relay.call("command.run", command.name, command.args)
             text = output.get("text") or "\n".join(output.get("context", []))
             idle = (await self.relay.call("session.info"))["state"]["status"] == "idle"
+            await self._tell_if_guarded()  # `/clear` begins another conversation
         cost = (await self.relay.call("session.usage", {})).get("cost", {}).get("usd")
         self._on_event(ev.CommandRan(text, idle or self._idle, cost, at=ev.now()))
 

@@ -9,8 +9,7 @@ from claude_tmux.claude import transcript as records
 from claude_tmux.codec import Json
 from claude_tmux.rules import events as ev
 from claude_tmux.rules.ledger import TOKENS
-
-_INTERRUPTED = "[Request interrupted by user"
+from claude_tmux.rules.rows import is_interruption
 
 
 class Translator:
@@ -66,8 +65,8 @@ class Translator:
             if record.tool_denial_kind:
                 yield ev.ToolCheck(call, tool.get("name", ""), tool.get("input"), at=at)
             yield ev.ToolDone(call, record.tool_use_result, at=at)
-        yield ev.Row("tool-result" if results else "note", message, record.uuid, at=at)
-        if message.text.startswith(_INTERRUPTED):
+        yield (row := ev.Row("tool-result" if results else "note", message, record.uuid, at=at))
+        if is_interruption(row):
             yield from self._end("aborted", at)
 
     def _assistant(self, record: records.Assistant, at: int) -> Iterator[ev.Event]:

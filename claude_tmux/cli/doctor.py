@@ -102,9 +102,7 @@ def _folder(options: Options) -> str:
         finally:
             await session.close()
         trust = "trust not checked" if known_before else "trusted"
-        why = session.process.launch.why_no_relay
-        link = f"transcript, since plugins cannot load under {why}" if why else "relay"
-        return f"{options.cwd}: {trust}; the link is the {link}"
+        return f"{options.cwd}: {trust}; the link is the {session.link_name}"
 
     return asyncio.run(start())
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import _signal  # type: ignore[import-not-found]  # `signal` imports `enum`, which is slow
+import errno
 import os
 import sys
 import time
@@ -10,6 +11,7 @@ import time
 from claude_tmux.errors import ClaudeTmuxError, InputError, SignalError, UsageError
 
 _SIGPIPE = 13
+_CLOSED_PIPE = errno.EINVAL if sys.platform == "win32" else errno.EPIPE
 _STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
 
 
@@ -39,9 +41,9 @@ def trace_line(text: str, began: float) -> bytes:
 def out(data: bytes) -> None:
     try:
         _write(1, data)
-    except BrokenPipeError:
-        raise SignalError("stdout was closed", _SIGPIPE) from None
     except OSError as error:
+        if isinstance(error, BrokenPipeError) or error.errno == _CLOSED_PIPE:
+            raise SignalError("stdout was closed", _SIGPIPE) from None
         raise UsageError(f"cannot write to stdout: {error.strerror}") from None
 
 

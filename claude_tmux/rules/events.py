@@ -113,13 +113,15 @@ class Report(Event, tag="report"):
 
 
 class ToolCheck(Event, tag="tool.check"):
-    """The permission check did not simply allow a call."""
+    """The permission check did not simply allow a call. An answer overrules it."""
 
     tool_use_id: str
     tool: str
     input: Any = None
     reason: str = ""
-    hook: str = ""  # the event whose hook decided, if one did
+    decision: str = "deny"
+    rule: str = ""  # the rule that decided, or the event whose hook did
+    hook: str = ""
 
 
 class ToolJudge(Event, tag="tool.judge"):
@@ -183,6 +185,12 @@ class Described(Event):
     """What `system/init` needs."""
 
     fields: Json
+
+
+class Guarded(Event):
+    """No `Hook` will come: see `guard`. `session` has what their inputs would have told us."""
+
+    session: Json
 
 
 class CommandRan(Event):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from claude_tmux.codec import Json
+from claude_tmux.names import NEED_A_PERSON
 from claude_tmux.options import Options
 from claude_tmux.rules.events import (
     Answer,
@@ -33,6 +34,7 @@ class Permissions:
         self._asked: set[str] = set()
         self._unchecked: set[str] = set()
         self._consulted: dict[int, object] = {}
+        self.guarded = False
         self.in_hooks = 0  # requests that the user's own hooks are looking at
 
     @property
@@ -45,8 +47,15 @@ class Permissions:
         self.in_hooks = 0
         self._consulted.clear()
 
-    def checked(self, check: ToolCheck) -> None:
+    def checked(self, check: ToolCheck, options: Options, mode: object) -> Iterator[Answer]:
         self._doubted[check.tool_use_id] = check
+        # Under a guard we would not hear the request. These modes may yet decide it without one.
+        personal = check.tool in NEED_A_PERSON or check.rule or check.hook
+        left_to_mode = mode == "dontAsk" or (mode == "auto" and not personal)
+        last_chance = self.guarded and not left_to_mode and "--ask" not in options
+        if check.id:
+            refusal = {"decision": "deny", "reason": check.reason or _not_granted(check.tool)}
+            yield Answer(check.id, refusal if last_chance and check.decision == "ask" else None)
 
     def ran(self, call: str) -> None:
         self._doubted.pop(call, None)
@@ -84,8 +93,7 @@ class Permissions:
                 request |= {name: value for name, value in known.items() if value}
             yield Consult(hook.id, request)
         else:
-            reason = f"Claude requested permissions to use {tool}, but you haven't granted it yet."
-            yield _deny(hook.id, (check and check.reason) or reason)
+            yield _deny(hook.id, (check and check.reason) or _not_granted(tool))
 
     def decided(self, decided: Decided) -> Answer:
         arguments, reply = self._consulted.pop(decided.id, {}), decided.reply
@@ -104,7 +112,8 @@ class Permissions:
         """With no classifier, Claude Code opens a dialog that no later hook can answer."""
         check = self._doubted.get(judge.tool_use_id)
         if "--ask" in options or not judge.reason.startswith(_NO_CLASSIFIER):
-            return Answer(judge.id, {"decision": "ask", "reason": judge.reason or None})
+            decision = "deny" if self.guarded and "--ask" not in options else "ask"
+            return Answer(judge.id, {"decision": decision, "reason": judge.reason or "Not allowed"})
         self._unchecked.add(judge.tool_use_id)
         reason = _UNCHECKED.format(tool=check.tool if check else "it")
         return Answer(judge.id, {"decision": "deny", "reason": reason})
@@ -116,6 +125,10 @@ class Permissions:
         if check:
             self._asked.add(check.tool_use_id)
         return check
+
+
+def _not_granted(tool: object) -> str:
+    return f"Claude requested permissions to use {tool}, but you haven't granted it yet."
 
 
 def _deny(question: int, message: str, interrupt: bool = False) -> Answer:

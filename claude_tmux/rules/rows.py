@@ -66,6 +66,12 @@ def user(row: Row, tool_result: object = None) -> Json:
     return message | {"uuid": row.uuid}
 
 
+def is_interruption(row: Row) -> bool:
+    return row.message.type == "user" and row.message.text.startswith(
+        "[Request interrupted by user"
+    )
+
+
 def refusal_of(result: Json) -> str | None:
     """`tool_use_result` for a call that was refused before it reached any tool."""
     text = result.get("content")

@@ -75,6 +75,10 @@ class Rules:
         return plan(self.options, self._structured, self._hook_events.configured)
 
     @property
+    def guarded(self) -> bool:
+        return self._permissions.guarded
+
+    @property
     def settled(self) -> bool:
         return self.turn is None and not self.tasks.outstanding
 
@@ -129,7 +133,7 @@ class Rules:
                 self._state = event
                 if event.status == "idle" and self._command_text is not None:
                     yield from self._answered_locally(self._command_text, event.at)
-            case ev.Oversized() if self.turn:
+            case ev.Oversized() if self.turn and self.turn.api_error is None:
                 self.turn.api_error, self.turn.stop_reason = _TOO_LONG, "stop_sequence"
                 self.turn.terminal_reason, self.halted = "blocking_limit", True
                 yield rows.local_reply(_TOO_LONG, "stop_sequence")
@@ -145,7 +149,8 @@ class Rules:
                 self._permissions.in_hooks += event.name == "PermissionRequest"
                 yield from self._hook_events.started(event)
             case ev.ToolCheck():
-                self._permissions.checked(event)
+                mode = self.session.get("permission_mode")
+                yield from self._permissions.checked(event, self.options, mode)
             case ev.ToolRun():
                 self._permissions.ran(event.tool_use_id)
             case ev.ToolJudge():
@@ -167,6 +172,9 @@ class Rules:
                 yield from self.tasks.stopped(event.task)
             case ev.Agent():
                 self._agents[event.name] = None
+            case ev.Guarded():
+                self._permissions.guarded = True
+                self.session |= event.session
             case ev.Described():
                 self._init = event.fields
 
@@ -229,7 +237,18 @@ class Rules:
             yield rows.user(row, tool_result)
         elif row.message.name == "hook_stopped_continuation":
             turn.concluded, turn.terminal_reason = True, "hook_stopped"
+        if self.guarded and row.message.type != "attachment":
+            self._in_place_of_hooks(turn, row)
         self._waiting_since = row.at
+
+    def _in_place_of_hooks(self, turn: Turn, row: ev.Row) -> None:
+        """Under a guard, rows must tell us what Stop and PostToolBatch would."""
+        tools = {block.get("name") for block in row.message.content} - {None}
+        turn.concluded = not (tools or rows.is_interruption(row))
+        turn.terminal_reason = "hook_stopped" if row.door == "tool-result" else "completed"
+        self.has_crons |= bool(tools & {"CronCreate", "ScheduleWakeup"})
+        if row.door == "tool-result" and not self._partials:  # which has `Step` to go by
+            turn.response_id = None
 
     def _init_message(self) -> Json:
         known = {"permissionMode": self.session.get("permission_mode"), "agents": [*self._agents]}

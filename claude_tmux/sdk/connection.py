@@ -14,7 +14,8 @@ from claude_tmux.names import new_id
 from claude_tmux.sdk import permissions
 from claude_tmux.sdk.hooks import Hooks
 from claude_tmux.sdk.options import ClaudeAgentOptions, resolve, tool_servers
-from claude_tmux.session.conversation import END_OF_PROMPTS, Exchange, call_cold, user_message
+from claude_tmux.session.conversation import END_OF_PROMPTS, call_cold, user_message
+from claude_tmux.session.exchange import Exchange
 from claude_tmux.waiting import Background
 from claude_tmux.warm.remote import call_warm
 

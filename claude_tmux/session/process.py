@@ -164,11 +164,20 @@ class Process:
             self._on_fault(error)
 
     async def _report_exit(self) -> None:
-        raise screen.exit_error(self.terminal, await self.terminal.wait(), self.link.started)
+        code = await self.terminal.wait()
+        if not self._plugin_is_banned(screen.plain(self.terminal.output())):  # for `_look` to see
+            raise screen.exit_error(self.terminal, code, self.link.started)
+
+    def _plugin_is_banned(self, output: str) -> bool:
+        return not self.launch.why_no_relay and output.lstrip().startswith(
+            "--plugin-dir is disabled"
+        )
 
     def _look(self, output: str) -> None:
         """See whether Claude Code has said that it does not know the relay's command."""
         link, squeezed = self.link, output.replace(" ", "")
+        if self._plugin_is_banned(output):
+            raise NoRelay
         if isinstance(link, RelayLink) and f"command:/{self.launch.probe}" in squeezed:
             if link.hello is None:
                 raise NoRelay

@@ -7,7 +7,7 @@ from collections.abc import Awaitable
 from typing import TypeVar
 
 from claude_tmux.caller import Caller
-from claude_tmux.claude import history, settings, transcript
+from claude_tmux.claude import history, settings
 from claude_tmux.claude.launch import Launch
 from claude_tmux.claude.link import Prompt
 from claude_tmux.claude.relay_link import RelayLink
@@ -15,10 +15,10 @@ from claude_tmux.codec import Json
 from claude_tmux.errors import ControlError, ProcessError
 from claude_tmux.options import Options
 from claude_tmux.rules import events as ev
-from claude_tmux.rules import hooks
+from claude_tmux.rules import guard, hooks
 from claude_tmux.rules.run import Rules
 from claude_tmux.runs.folder import sweep
-from claude_tmux.session import consult
+from claude_tmux.session import consult, figures
 from claude_tmux.session.process import NoRelay, Process
 from claude_tmux.session.start_up import StartUp
 from claude_tmux.waiting import Background, Changes, first
@@ -72,6 +72,12 @@ class Session:
     def relay_link(self) -> RelayLink:
         assert isinstance(self.process.link, RelayLink)
         return self.process.link
+
+    @property
+    def link_name(self) -> str:
+        if why := self.process.launch.why_no_relay:
+            return f"transcript, since plugins cannot load under {why}"
+        return "relay, under an organisation's guard" if self.rules.guarded else "relay"
 
     def serve(self, options: Options, caller: Caller) -> None:
         """Begin a call. Its options may differ from the launch's only in `flags.CALL` flags."""
@@ -178,7 +184,7 @@ class Session:
         self.caller.trace("Claude Code has exited")
         if result := self._last_result:
             self._last_result = None
-            self.caller.emit(result | self._final_figures(result))
+            self.caller.emit(figures.made_exact(result, self.rules.ledger, self.transcript))
 
     # Starting
 
@@ -192,7 +198,9 @@ class Session:
             launch, self._receive, self.fail, lambda asked: self.request(asked)
         )
         if launch.resumed:
-            self._restore_ledger(history.transcript_path(self.options, launch.resumed))
+            figures.restore(
+                self.rules.ledger, history.transcript_path(self.options, launch.resumed)
+            )
 
     def _new_rules(self, launch: Launch) -> Rules:
         user_hooks: hooks.Matchers = {}
@@ -208,9 +216,9 @@ class Session:
         except NoRelay:
             self.caller.trace("our plugin did not load: starting again, to follow the transcript")
             await self._replace(self.options, _NO_PLUGINS)
-        self.caller.trace(
-            f"ready, on the {'transcript' if self.process.launch.why_no_relay else 'relay'}"
-        )
+        if self.rules.guarded:
+            guard.check_options(self.options)
+        self.caller.trace(f"ready, on the {self.link_name}")
 
     async def _replace(self, options: Options, why_no_relay: str | None = None) -> None:
         await self.process.stop()
@@ -304,22 +312,3 @@ class Session:
         state = "waiting" if self._waiting_for else "idle" if self.rules.settled else "running"
         start = {"prompt": prompt.text[:200]} if prompt else {}
         self.process.post(state=state, session_id=self.session_id, **start)
-
-    # Claude Code's own figures
-
-    def _restore_ledger(self, path: str | None) -> bool:
-        state = path and transcript.last(path, b'{"type":"cost-state"')
-        if isinstance(state, transcript.CostState):
-            self.rules.ledger.restore(state.cost, round(state.api_ms), state.model_usage)
-        return isinstance(state, transcript.CostState)
-
-    def _final_figures(self, result: Json) -> Json:
-        figures: Json = {}
-        if path := self.transcript:
-            if self._restore_ledger(path):
-                figures = self.rules.ledger.figures()
-            if result.get("terminal_reason") == "api_error":
-                error = transcript.last(path, b'"isApiErrorMessage":true')
-                if isinstance(error, transcript.Assistant):
-                    figures["api_error_status"] = error.api_error_status
-        return figures

@@ -13,6 +13,13 @@ DUMMY_KEY = "sk-ant-dummy-key-for-the-stand-in-api"
 # All that is inherited: what a program needs to find other programs, and to run on Windows.
 INHERITED = ("PATH", "PATHEXT", "SYSTEMROOT", "SYSTEMDRIVE", "COMSPEC")
 
+# As in a home that has been used. Otherwise each start tries to clone the plugin marketplace.
+_SET_UP = {
+    "hasCompletedOnboarding": True,
+    "officialMarketplaceAutoInstallAttempted": True,
+    "officialMarketplaceAutoInstalled": True,
+}
+
 
 class Home:
     """A home folder and a trusted `project` folder, removed at the end of a `with` block.
@@ -40,7 +47,7 @@ class Home:
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
         }
         approved = {"approved": [DUMMY_KEY[-20:]], "rejected": []}
-        self.write(self.config, {"hasCompletedOnboarding": True, "customApiKeyResponses": approved})
+        self.write(self.config, {**_SET_UP, "customApiKeyResponses": approved})
         self.trust(self.project)
 
     def trust(self, folder: str | os.PathLike[str]) -> None:

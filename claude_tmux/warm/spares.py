@@ -76,7 +76,7 @@ class Spares:
         """Start one for calls like this, if it may. Claude Code must have accepted the folder."""
         # Nobody has asked for this process, so it must consent to nothing.
         options = options.changed({"--trust": None, "--continue": None, "--fork-session": None})
-        room, shape = int(options.get("--warm-spares", "4")), shape_of(options)
+        room, shape = int(options.get("--warm-spares", "8")), shape_of(options)
         self._coming.append(shape)
         try:
             _check_flags(options)

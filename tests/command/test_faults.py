@@ -5,13 +5,13 @@ import json
 import os
 import signal
 import socket
-import subprocess
 import sys
 import threading
 
 import pytest
 from support.leftovers import assert_nothing_is_left, run_folders
 from support.marks import posix
+from support.mounts import after_mounting
 from support.steps import ENDLESS_CONTEXT, agent, bash, hooks
 
 from claude_tmux.testing import Pause, Reply, ToolUse, finish
@@ -101,7 +101,8 @@ def test_a_timeout_shows_the_screen(api, claude_tmux):
     api.script(Reply(FOREVER))
     done = claude_tmux("marker-prompt", "--timeout", "8" if sys.platform == "win32" else "4")
     assert (done.code, done.stdout) == (124, "")
-    assert "marker-prompt" in done.stderr.partition("The screen showed:")[2]
+    expected = "\n  | " if sys.platform == "win32" else "marker-prompt"  # Wine garbles redraws
+    assert expected in done.stderr.partition("The screen showed:")[2]
     assert claude_tmux("again", "--continue").code == 0
     assert "marker-prompt" in json.dumps(api.requests[-1].body)
 
@@ -152,6 +153,7 @@ def test_closed_streams(home, claude_tmux, backend):
     assert claude_tmux("go", "--trace").stdout == "OK\n"
 
 
+@posix
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="there is no /dev/full")
 def test_a_full_disk(claude_tmux, backend):
     with open("/dev/full", "wb") as full:
@@ -160,31 +162,18 @@ def test_a_full_disk(claude_tmux, backend):
     assert claude_tmux("go", "--raw-log", "/dev/full").stdout == "OK\n"
 
 
-@pytest.fixture
-def mounted(home, claude_tmux):
-    """Has the command see a small file system of its own over a folder."""
-
-    def mount(folder, options, then=":"):
-        script = f'mount -t tmpfs -o {options} tmpfs "{folder}" && {{ {then}; exec "$@"; }}'
-        prefix = ("unshare", "-m", "sh", "-c", script, "sh")
-        if sys.platform != "linux" or subprocess.run([*prefix, "true"], check=False).returncode:
-            pytest.skip("cannot mount here")
-        claude_tmux.argv = (*prefix, *claude_tmux.argv)
-
-    return mount
-
-
-def test_a_full_folder_for_runs(api, home, claude_tmux, mounted):
-    mounted(home.tmp, "size=4k", f'head -c 4096 /dev/zero >"{home.tmp}/filler"')
+def test_a_full_folder_for_runs(api, home, claude_tmux):
+    full = f'mount -t tmpfs -o size=4k none "{home.tmp}" && head -c 4096 /dev/zero >"{home.tmp}/x"'
+    claude_tmux.argv = (*after_mounting(full), *claude_tmux.argv)
     done = claude_tmux("go")
     assert (done.code, done.stdout, api.requests) == (2, "", [])
     assert "No space left on device" in done.stderr
 
 
-def test_a_read_only_temporary_folder(home, claude_tmux, mounted, backend):
+def test_a_read_only_temporary_folder(home, claude_tmux, backend):
     folder = home.root / "read-only"
     folder.mkdir()
-    mounted(folder, "ro")
+    claude_tmux.argv = (*after_mounting(f'mount -t tmpfs -o ro none "{folder}"'), *claude_tmux.argv)
     env = {"TMPDIR": str(folder), "CLAUDE_CODE_TMPDIR": str(home.tmp)}
     assert claude_tmux("go", env=env).stdout == "OK\n"
 
@@ -246,7 +235,7 @@ def test_the_relay_serves_no_command_that_claude_code_runs(api, home, claude_tmu
     """Even one that has the token, which Claude Code's own environment shows."""
     script = """
 import psutil, socket
-claude = next(p for p in psutil.Process().parents() if "--plugin-dir" in str(p.cmdline()[1:3]))
+claude = next(p for p in psutil.Process().parents() if "--plugin-dir" in str(p.cmdline()[1:4]))
 token, _, path = claude.environ()["CLAUDE_TMUX_RELAY"].split(" ", 2)
 event = b'{"type":"turn.end","reason":"aborted"}\\n'
 with socket.socket(socket.AF_UNIX) as relay:

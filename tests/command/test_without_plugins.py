@@ -5,6 +5,7 @@ import os
 
 import pytest
 from support.marks import posix
+from support.mounts import under_policy
 from support.steps import bash
 
 pytestmark = posix
@@ -13,16 +14,24 @@ ID = "11111111-1111-4111-8111-111111111111"
 PROMPT = "!touch ran\r\n\té🙂 "
 
 
-@pytest.fixture(params=["--bare", "--safe-mode", "disableAllHooks", "unforeseen", "old"])
-def no_plugins(request, home, claude_path):
+@pytest.fixture(
+    params=[
+        "--bare",
+        "--safe-mode",
+        "disableAllHooks",
+        "old",
+        "allowManagedHooksOnly",
+        "disableSideloadFlags",
+    ]
+)
+def no_plugins(request, home, claude_tmux):
     """Flags under which our plugin cannot load."""
     match request.param:
         case "disableAllHooks":
             return ["--settings", '{"disableAllHooks": true}']
-        case "unforeseen":  # as under a policy: nothing tells us until Claude Code has started
-            script = home.write("~/claude", f'#!/bin/sh\nexec "{claude_path}" "$@" --safe-mode\n')
-            script.chmod(0o755)
-            return ["--claude-path", script]
+        case "allowManagedHooksOnly" | "disableSideloadFlags":
+            claude_tmux.argv = (*under_policy(home, {request.param: True}), *claude_tmux.argv)
+            return []
         case "old":
             if not (old := os.environ.get("CLAUDE_TMUX_TEST_OLD_CLAUDE")):
                 pytest.skip("CLAUDE_TMUX_TEST_OLD_CLAUDE names no Claude Code from before plugins")

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from differences import ONLY_IN_ONE_MODE, REQUIRED, REWORDED, UNSEEN, VARYING
 from support.leftovers import assert_nothing_is_left, run_folders
+from support.mounts import under_policy
 
 from claude_tmux.testing import Command, Home, StandIn
 
@@ -33,6 +34,7 @@ class Scenario:
     stdin: str | bytes = b""
     files: dict = field(default_factory=dict)
     env: dict = field(default_factory=dict)
+    policy: dict | None = None  # managed settings
     earlier: tuple = ()  # argument lists that `claude -p` runs first
 
 
@@ -55,6 +57,8 @@ def run(scenario, claude, backend=None):
         if backend:
             ours = ("-m", "claude_tmux", "--claude-path", claude, "--backend", backend)
             command = Command(home, sys.executable, *ours)
+        if scenario.policy is not None:
+            command.argv = (*under_policy(home, scenario.policy), *command.argv)
         for args in scenario.earlier:
             assert print_mode(*args).code == 0
         api.script(*scenario.script)

@@ -19,6 +19,11 @@ SETTINGS = ".claude/settings.json"
 LAB = json.dumps(mcp_server.config())
 SLOW_LAB = json.dumps(mcp_server.config("1"))
 NO_RETRIES = {"CLAUDE_CODE_MAX_RETRIES": "0"}
+SUBSCRIPTION = {"ANTHROPIC_API_KEY": "", "CLAUDE_CODE_OAUTH_TOKEN": "sk-ant-oat01-dummy"}
+_LIMIT = {"status": "rejected", "reset": "4102444800", "representative-claim": "five_hour"}
+USAGE_LIMIT = Failure(
+    429, headers={f"anthropic-ratelimit-unified-{k}": v for k, v in _LIMIT.items()}
+)
 SANDBOX = {"IS_SANDBOX": "1"}  # or bypass mode is refused to root
 EARLIER = (("remember me", "--session-id", ID, "--name", "My title"),)
 AWKWARD = (
@@ -103,6 +108,7 @@ FAILURES = {
     "max_tokens once": says("go", script=[Reply("cut", stop_reason="max_tokens"), "rest"]),
     "retry": streams(Failure(529, headers={"retry-after": "0"}), "At last."),
     "fallback model": says("go", "--fallback-model", "haiku", script=[Failure(404)] * 2),
+    "usage limit": says("go", default=USAGE_LIMIT, env=SUBSCRIPTION),
     "not logged in": says("go", env={"ANTHROPIC_API_KEY": ""}),
 }
 
@@ -309,3 +315,11 @@ for name in ("awkward argument", "awkward stdin", "hostile mention", "byte order
     ]  # Claude Code would alter them, so they are refused, or the mark cut
 ON_THE_TRANSCRIPT["visible oddities"] = says("\t!a\r\n$(id) ❤️ 1️⃣ 👨‍👩‍👧 می‌خواهم  \n\n")
 ON_THE_TRANSCRIPT |= {name: AGENTS[name] for name in ("background shell", "background agent")}
+
+UNDER_A_GUARD = [
+    *("stream-json", "awkward stdin", "mention", "empty reply", "tool", "allowed", "400 as json"),
+    *("resume", "fork", "denied", "denied among others", "acceptEdits", "configured mode", "auto"),
+    *("dontAsk", "max turns", "budget", "MCP server", "skill", "compact", "subagent"),
+    *("forked skill", "subagent denied", "background shell", "background agent", "stop hook"),
+    *("blocked prompt", "hook that stops", "hook that denies"),
+]

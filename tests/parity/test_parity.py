@@ -6,10 +6,11 @@ import sys
 
 import pytest
 from harness import assert_same, run
-from scenarios import ON_THE_RELAY, ON_THE_TRANSCRIPT
+from scenarios import ON_THE_RELAY, ON_THE_TRANSCRIPT, UNDER_A_GUARD
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the scenarios need a POSIX shell")
 
+NOT_UNDER_A_GUARD = {"agents"}
 # What a transcript does not record.
 NOT_IN_A_TRANSCRIPT = {
     "api_retry",
@@ -31,3 +32,9 @@ def test_transcript(name, claude_path):
     no_plugins = {**scenario.files, ".claude/settings.local.json": {"disableAllHooks": True}}
     scenario = dataclasses.replace(scenario, files=no_plugins)
     assert_same(run(scenario, claude_path, "auto"), run(scenario, claude_path), NOT_IN_A_TRANSCRIPT)
+
+
+@pytest.mark.parametrize("name", UNDER_A_GUARD)
+def test_under_an_organisations_guard(name, claude_path):
+    scenario = dataclasses.replace(ON_THE_RELAY[name], policy={"env": {"MANAGED": "1"}})
+    assert_same(run(scenario, claude_path, "auto"), run(scenario, claude_path), NOT_UNDER_A_GUARD)

@@ -132,7 +132,12 @@ EVENTS = st.sampled_from(
             ev.Hook("ANewHook", id=3),
         ),
         *(ev.Submitted("blocked"), ev.CommandRan("output", True, 0), ev.Step(0, id=4)),
-        *(ev.Hook("PermissionRequest", id=5), ev.ToolJudge("call", id=6), ev.ToolDone("call", 1)),
+        *(
+            ev.Hook("PermissionRequest", id=5),
+            ev.ToolJudge("call", id=6),
+            ev.ToolDone("call", 1),
+            ev.ToolCheck("call", "Bash", id=9),
+        ),
         *(ev.Report("completed", "text", agent="a", id=8), ev.TurnEnd("answer", agent="a")),
     ]
 )

@@ -13,6 +13,7 @@
 
 const PIECE = 1_000_000 // UTF-16 units, at most three bytes each
 const GONE = 'claude-tmux is no longer running'
+const OVERSIZED = 'Your message was too long to send'
 const DOORS = ['prompt', 'response', 'tool-result', 'tool-message', 'delivery', 'hook-context',
   'note', 'compaction', 'notice', 'queue']
 const ALWAYS_HEARD = ['SessionStart', 'UserPromptSubmit', 'PermissionRequest', 'Elicitation',
@@ -85,6 +86,7 @@ async function takeOrders($) {
     'turn.abort': turnId => $.turn.abort({ turnId }),
     'session.append': text =>
       $.session.append({ message: { type: 'user', content: [{ type: 'text', text }] } }),
+    'session.id': () => $.session.id(),
     'session.info': () => $.session.info(),
     'session.model': () => $.session.model(),
     'session.usage': args => $.session.usage(args),
@@ -153,13 +155,21 @@ async function swapPrompt($, e, next) {
   return outcome
 }
 
+async function stopOversized($, e, next) {
+  if (!released && !e.agentId) {
+    tell('oversized')
+    await $.turn.abort({ turnId }).catch(() => {}) // it may be over already
+  }
+  return next(e)
+}
+
 async function relaySettingsHook($, e, next) {
   if (released) return next(e)
   const name = next.event.slice('classic.'.length)
   if (name === 'Stop' && halted) return {}
   const asks = plan.asks.includes(name)
   const { prompt, tool_calls, tool_response, last_assistant_message, ...brief } = e
-  if (plan.hears.includes(name) || name === 'PermissionRequest') {
+  if ([...plan.hears, 'SessionStart', 'PermissionRequest'].includes(name)) {
     tell('hook.start', { name, input: brief })
   }
   const result = await next(e)
@@ -241,16 +251,14 @@ export function register(on) {
     .catch(($, e, next) => (next.called ? next(e) : { drop: GONE }))
 
   on('session.append', { door: DOORS }, ($, e, next) => {
+    if (e.door === 'notice' && e.message.content[0]?.text?.startsWith(OVERSIZED)) {
+      return stopOversized($, e, next)
+    }
     if (e.origin.kind !== 'composer') tell('row', e) // the host knows its own prompt
     return next(e)
   })
-  on('session.append', { door: 'attachment', message: { name: 'prompt_as_file' } }, async ($, e, next) => {
-    if (!released && !e.agentId) {
-      tell('oversized')
-      await $.turn.abort({ turnId })
-    }
-    return next(e)
-  })
+  // The attachment comes before the request. An organisation's guard shows us only the notice.
+  on('session.append', { door: 'attachment', message: { name: 'prompt_as_file' } }, stopOversized)
   on('session.state', ($, e, next) => (tell('state', e), next(e)))
   on('mcp.connect', ($, e, next) => (tell('server', { name: e.server }), next(e)))
 
@@ -281,11 +289,9 @@ export function register(on) {
   on('tool.check', async ($, e, next) => {
     if (e.tool === plan.tool?.name) return { decision: 'allow' }
     const verdict = await next(e)
-    if (verdict.decision !== 'allow' && e.tool_use_id) {
-      doubted.add(e.tool_use_id)
-      tell('tool.check', { ...e, ...verdict })
-    }
-    return verdict
+    if (released || verdict.decision === 'allow' || !e.tool_use_id) return verdict
+    doubted.add(e.tool_use_id)
+    return (await ask($, 'tool.check', { ...e, ...verdict })) ?? verdict
   })
   on('tool.judge', async ($, e, next) => {
     const verdict = await next(e)
