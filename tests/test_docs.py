@@ -46,7 +46,9 @@ def test_links_lead_somewhere(page):
     for path, _, anchor in re.findall(r"\]\((?!http)([^)#]*)(#([^)]*))?\)", read(page)):
         target = page.parent / path if path else page
         headings = re.findall(r"(?m)^#+ (.*)", read(target))
-        assert not anchor or anchor in [each.lower().replace(" ", "-") for each in headings]
+        assert not anchor or anchor in [
+            each.lower().replace(" ", "-").replace("'", "") for each in headings
+        ]
 
 
 def test_the_example_of_a_users_own_test(home):

@@ -11,6 +11,7 @@ import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple, NoReturn, Protocol
 
+from claude_tmux.claude import settings
 from claude_tmux.claude.screen import plain, redact, shown
 from claude_tmux.errors import StartupError
 from claude_tmux.terminal import Terminal
@@ -75,7 +76,7 @@ async def answer_dialogs(
             if dialog.question:
                 await user.consent(dialog.question.format(cwd=cwd))
             else:
-                user.warn(_gist(terminal.screen(), dialog))
+                user.warn(_warning(terminal.screen(), dialog))
             await _choose(terminal, dialog)
 
 
@@ -100,10 +101,14 @@ def _open_dialog(terminal: Terminal) -> Dialog | None:
     )
 
 
-def _gist(screen: str, dialog: Dialog) -> str:
+def _warning(screen: str, dialog: Dialog) -> str:
     """What a dialog says between its title and its choices."""
     text = screen.rpartition(dialog.title)[2].partition("❯")[0]
-    return redact(f"{dialog.title}: {' '.join(text.split())}")
+    warning = redact(f"{dialog.title}: {' '.join(text.split())}")
+    # Ours would be skipped along with the caller's, and Claude Code would start in auto mode.
+    if dialog.title == "Settings Error" and settings.FILE_NAME in "".join(text.split()):
+        raise StartupError(f"Claude Code refuses what --settings holds. {warning}")
+    return warning
 
 
 async def _choose(terminal: Terminal, dialog: Dialog) -> None:

@@ -112,7 +112,7 @@ class Launch:
         else:
             options, link = fallback.failing_closed(options), []
         # On Windows, in a folder that is not yet trusted, 2.1.358 wants this flag to come first.
-        ours = f"--settings={folder.write('settings.json', settings.for_run(options))}"
+        ours = f"--settings={folder.write(settings.FILE_NAME, settings.for_run(options))}"
         program = Program(
             [self.claude, ours, *link, *self._conversation_flags(), *self._passed_flags(options)],
             env,

@@ -15,6 +15,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+FILE_NAME = "claude-tmux-settings.json"
+
 _OURS = """
     "enableAllProjectMcpServers": true,
     "skipDangerousModePermissionPrompt": true,
@@ -101,7 +103,12 @@ def is_inline(value: str) -> bool:
 
 def read_text(path: str) -> str:
     with open(path, "rb") as file:
-        return file.read().decode(errors="replace").removeprefix("\ufeff")
+        return decode_text(file.read(), "replace")
+
+
+def decode_text(data: bytes, errors: str) -> str:
+    """UTF-8, or UTF-16 with a BOM, which is how PowerShell saves a file."""
+    return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", errors)
 
 
 def callers(options: Options) -> dict[str, Any]:

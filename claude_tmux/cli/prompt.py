@@ -5,6 +5,7 @@ from __future__ import annotations
 import _thread
 import os
 
+from claude_tmux.claude.settings import decode_text
 from claude_tmux.cli import stdio
 from claude_tmux.errors import InputError, UsageError
 from claude_tmux.flags import FLAGS
@@ -58,7 +59,7 @@ def _read_file(path: str) -> str:
         raise UsageError(f"--input-file {path} exceeds 10MB: name it in the prompt instead")
     remedy = "save it as UTF-8, or as UTF-16 with a BOM"
     try:
-        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        text = decode_text(data, "strict")
     except UnicodeDecodeError as error:
         raise UsageError(f"--input-file {path} has a bad byte at {error.start}: {remedy}") from None
     if "\0" in text:

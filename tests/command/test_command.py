@@ -83,6 +83,12 @@ def test_a_bad_input_file(api, home, claude_tmux, content, cause):
     assert cause in done.stderr
 
 
+def test_settings_in_utf16(api, home, claude_tmux):
+    (home.project / "s.json").write_text('{"model": "haiku"}', encoding="utf-16")
+    assert claude_tmux("go", "--settings", "s.json").code == 0
+    assert "haiku" in api.requests[0].body["model"]
+
+
 def test_cwd(api, home, claude_tmux):
     home.write("é 日本 #{x};/notes.txt", "marker-file")
     done = claude_tmux(
@@ -195,6 +201,7 @@ def test_a_skill_that_forks_leaves_its_answer_in_the_conversation(api, home, cla
         (["go", "--raw-log", "nowhere/log"], "cannot write the raw log"),
         (["two", "words"], "put the whole prompt in quotes"),
         (["--new", "go"], "write --new=VALUE, or put -- before the prompt"),
+        (["go", "--settings", '{"model": 5}'], "refuses what --settings holds"),
         (["/model haiku"], "use `claude -p`"),
     ],
 )
