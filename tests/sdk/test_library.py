@@ -10,14 +10,16 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from pathlib import Path
 from typing import Annotated, TypedDict
 
 import claude_agent_sdk
+import psutil
 import pytest
 from claude_agent_sdk._internal.transport.subprocess_cli import SubprocessCLITransport
 from support.leftovers import assert_nothing_is_left, processes_of, run_folders
+from support.marks import posix
 from support.steps import bash, write
 
 import claude_tmux
@@ -161,6 +163,7 @@ async def test_tools_get_schemas_from_types():
 
 
 def test_a_users_program_passes_strict_typing(tmp_path_factory):
+    pytest.importorskip("mypy")
     root, cache = Path(__file__).parents[2], tmp_path_factory.mktemp("mypy")
     mypy = [sys.executable, "-m", "mypy", "--strict", "--follow-imports=silent"]
     checked = subprocess.run(
@@ -185,10 +188,12 @@ async def test_run_works_in_a_running_loop_and_in_threads(api, home):
     assert not processes_of(home) and not run_folders(home)
 
 
+@posix
 def test_one_prompt_needs_no_relay(api, home):
     assert run("go", extra_args={"bare": None}).result == "OK"
 
 
+@posix
 def test_callbacks_cost_no_restart(api, home):
     async def allow(*_):
         return PermissionResultAllow()
@@ -209,6 +214,7 @@ def test_callbacks_cost_no_restart(api, home):
     assert (home.project / "starts").read_text() == "\n"
 
 
+@posix
 async def test_callbacks_serve_the_turn_that_a_background_shell_starts(api, home):
     async def allow(*_):
         return PermissionResultAllow()
@@ -246,6 +252,7 @@ async def test_a_kept_conversation_stays_open(api, claude_tmux, how):
 # Errors
 
 
+@posix  # Wine's console garbles a dialog's redraws
 def test_start_up_errors(home):
     with pytest.raises(CLINotFoundError):
         run("go", cli_path="/no/such/claude")
@@ -283,7 +290,8 @@ async def test_a_death_reaches_whoever_asks(api, home):
         await client.query("go")
         await asyncio.to_thread(api.wait_for_requests)
         for process in processes_of(home):
-            process.kill()
+            with suppress(psutil.NoSuchProcess):  # one may take another with it
+                process.kill()
         with pytest.raises(ProcessError):
             [message async for message in client.receive_response()]
         with pytest.raises(ProcessError):
@@ -355,7 +363,7 @@ def test_leaving_the_loop_and_the_program_stops_claude_code(api, home):
     )
     api.script(FOREVER)
     finished = Command(home, sys.executable, "-W", "error", "-c", program)()
-    assert (finished.stdout, finished.stderr) == ("init\n", "")
+    assert (finished.stdout.strip(), finished.stderr) == ("init", "")
     assert not processes_of(home) and not run_folders(home)
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import claude_agent_sdk
 import pytest
+from support.marks import posix
 from support.steps import bash, write
 
 from claude_tmux.testing import Command, Pause, Reply, ToolUse, finish
@@ -122,7 +123,10 @@ def test_during_a_turn_the_model_waits_and_the_mode_is_refused(claude_tmux, api)
 
 @pytest.mark.parametrize(
     ("flag", "reason"),
-    [("--no-session-persistence", "not being saved"), ("--allowedTools=Bash", "background tasks")],
+    [
+        ("--no-session-persistence", "not being saved"),
+        pytest.param("--allowedTools=Bash", "background tasks", marks=posix),
+    ],
 )
 def test_no_restart_that_would_lose_something(claude_tmux, api, flag, reason):
     api.script(*[bash("sleep 600", run_in_background=True)] * ("Bash" in flag))

@@ -13,12 +13,13 @@ import claude_agent_sdk
 import pytest
 from support import mcp_server
 from support.leftovers import processes_of
+from support.marks import posix
 from support.steps import agent, bash, structured, write
 
 import claude_tmux
 from claude_tmux.testing import Failure, Pause, Reply, Thinking, ToolUse
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.anyio, posix]  # the scenarios need a POSIX shell
 
 PIXEL = (
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAA"

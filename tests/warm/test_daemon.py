@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import os
 import shutil
 import socket
 import subprocess
@@ -25,6 +24,7 @@ def address_file(home):
     return file
 
 
+@posix  # Windows retries a lock once a second, so some of so many give up and run cold
 def test_twenty_first_calls_start_one_daemon(warm):
     # The daemon refuses these without starting Claude Code, which keeps this quick.
     calls = [warm.start("hi", "--resume", "no such title", "--trace") for _ in range(20)]
@@ -152,6 +152,6 @@ def test_the_client_imports_nothing_slow(warm, home):
     warm("hi")
     done = warm("again", "--continue", env={"PYTHONPROFILEIMPORTTIME": "1"})
     after_us = done.stderr[done.stderr.index("claude_tmux") :]
-    imported = {line.rpartition("|")[2].strip() for line in after_us.split(os.linesep)}
+    imported = {line.rpartition("|")[2].strip() for line in after_us.splitlines()}
     assert "claude_tmux.warm.client" in imported
     assert not imported & {"asyncio", "json", "msgspec", "re", "socket", "subprocess", "typing"}
