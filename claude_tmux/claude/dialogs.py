@@ -54,6 +54,7 @@ DIALOGS = [
 ]
 
 _LOGIN = "Select login method"
+_PROMPT_BOX = re.compile(r"shift\+tab ?to ?cycle|for ?shortcuts")
 _FOOTER = re.compile(r"(?i)enter ?to ?(confirm|continue|select)")
 _CURSOR = re.compile(r"(?m)^\W*?❯ +(?:\d\. )?(.*)")
 # For its first 0.15 s a dialog ignores Enter, and then puts the cursor back where it began
@@ -95,6 +96,8 @@ def _open_dialog(terminal: Terminal) -> Dialog | None:
         return None
     if known := [dialog for dialog in DIALOGS if dialog.title in screen]:
         return max(known, key=lambda dialog: screen.rindex(dialog.title))
+    if _PROMPT_BOX.search(plain(terminal.output())):
+        return None  # the start-up is over, and it may be that the turn is too
     raise StartupError(
         "Claude Code opened a dialog that we do not know, so we pressed nothing. "
         f"Run `claude` in this folder once to answer it:{shown(terminal)}"

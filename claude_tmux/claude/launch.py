@@ -31,8 +31,9 @@ _ENVIRONMENT = {
     "DISABLE_INSTALLATION_CHECKS": "1",
     # Or it writes type files into our plugin's folder.
     "CLAUDE_CODE_PLUGIN_DIR_WATCH": "0",
-    # Or two early kills turn the user's full-screen renderer off for good.
-    "CLAUDE_CODE_NO_FLICKER": "1",
+    # The plain renderer is faster, and gives a watcher scrollback. Left to choose, Claude Code
+    # would also turn the user's full-screen one off for good after two early kills.
+    "CLAUDE_CODE_NO_FLICKER": "0",
 }
 _DEFAULTS = {
     "CLAUDE_CODE_FORK_SUBAGENT": "0",  # or the Agent tool loses `run_in_background`

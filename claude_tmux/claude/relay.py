@@ -126,6 +126,8 @@ class Relay:
         self._spawned = pid
         self._on_event = on_event
         self._on_fault = on_fault
+        self._early: dict[int, bytes] = {}  # pieces of events that overtook an earlier one
+        self._next_piece = 0
         self._unfinished = bytearray()
         self._orders = _Outbox()
         self._answers: defaultdict[bytes, _Outbox] = defaultdict(_Outbox)
@@ -159,8 +161,11 @@ class Relay:
         while self._admits(pid) and (request := await _read(connection, reader, self._token)):
             self.peer = pid
             route, body = request
-            if route == b"events":
-                self._receive(body)
+            if route.startswith(b"events/"):
+                self._early[int(route.removeprefix(b"events/"))] = body
+                while (piece := self._early.pop(self._next_piece, None)) is not None:
+                    self._next_piece += 1
+                    self._receive(piece)
                 status, body = 200, b""
             else:
                 question = route.removeprefix(b"answer/")
@@ -212,8 +217,8 @@ async def _read(
         if event is h11.NEED_DATA:
             connection.receive_data(await reader.read(PIECE))
         elif isinstance(event, h11.Request):
-            offered, _, route = event.target[1:].partition(b"/")
-            if not hmac.compare_digest(offered, token):
+            route = event.target[1:]
+            if not hmac.compare_digest(dict(event.headers).get(b"token", b""), token):
                 return None
         elif isinstance(event, h11.Data):
             body.append(event.data)

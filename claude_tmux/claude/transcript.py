@@ -52,6 +52,7 @@ class User(Record, tag="user"):
     tool_use_result: Any = None
     tool_denial_kind: str | None = None
     origin: Json = {}
+    cwd: str = ""
     version: str | None = None
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
 from datetime import datetime
 
@@ -63,7 +64,10 @@ class Translator:
         for call in results:
             tool = self._calls.pop(call, {})
             if record.tool_denial_kind:
-                yield ev.ToolCheck(call, tool.get("name", ""), tool.get("input"), at=at)
+                given = dict(tool.get("input", {}))
+                if isinstance(path := given.get("file_path"), str):  # as the check would see it
+                    given["file_path"] = os.path.normpath(os.path.join(record.cwd, path))
+                yield ev.ToolCheck(call, tool.get("name", ""), given, at=at)
             yield ev.ToolDone(call, record.tool_use_result, at=at)
         yield (row := ev.Row("tool-result" if results else "note", message, record.uuid, at=at))
         if is_interruption(row):

@@ -1,6 +1,6 @@
 // The relay: tells the host what Claude Code does, and carries out its orders. It decides nothing.
 //
-//   POST /events      lines of JSON, in order. An event with an `id` is a question.
+//   POST /events/N    piece N of a stream of JSON lines. An event with an `id` is a question.
 //   POST /answer/ID   the answer to that question, in an array.
 //   POST /orders      calls to make; each one's outcome goes back as a `done` event.
 //
@@ -19,12 +19,14 @@ const DOORS = ['prompt', 'response', 'tool-result', 'tool-message', 'delivery', 
 const ALWAYS_HEARD = ['SessionStart', 'UserPromptSubmit', 'PermissionRequest', 'Elicitation',
   'PostToolBatch', 'Stop', 'StopFailure']
 
-let host // { url, socketPath }
+let host // { url, init }
 let plan = { asks: [], hears: [] } // which hooks the host wants: see rules/plan.py
 let outbox = ''
+let awaited = false // the outbox holds a question, an outcome or the end of a turn
 let wake = () => {}
 let questions = 0
 let turnId // the main loop's
+let costAtStop
 let halted = false // the host refused a request of this turn
 let released = false // the conversation now belongs to a person
 let wakeToEnd = () => {}
@@ -35,7 +37,7 @@ const doubted = new Set() // tool calls that the permission check did not simply
 // The wire
 
 async function post($, path, body) {
-  const init = { method: 'POST', body, socketPath: host.socketPath, timeoutMs: 600_000 }
+  const init = { ...host.init, method: 'POST', body, timeoutMs: 600_000 }
   const response = await $.http.fetch(host.url + path, init)
   if (!response.ok) throw new Error(GONE)
   return response
@@ -52,6 +54,7 @@ async function receive($, path) {
 function tell(type, fields) {
   if (released) return
   outbox += JSON.stringify({ ...fields, type, at: Date.now() }) + '\n'
+  awaited ||= Boolean(fields?.id) || ['ready', 'done', 'turn.end'].includes(type)
   wake()
 }
 
@@ -62,14 +65,17 @@ function ask($, type, fields) {
   return receive($, `/answer/${id}`).then(([answer]) => answer)
 }
 
-// One post at a time: parallel ones arrive out of order.
+// Events gather behind the post in flight, unless one is awaited. The host puts pieces in order.
 async function sendEvents($) {
-  for (;;) {
-    while (!outbox) await new Promise(resolve => (wake = resolve))
+  let inFlight = 0
+  for (let number = 0; ; number++) {
+    while (!outbox || (inFlight && !awaited)) await new Promise(resolve => (wake = resolve))
     const splitsPair = outbox.codePointAt(PIECE - 1) > 0xffff
     const piece = outbox.slice(0, splitsPair ? PIECE - 1 : PIECE)
     outbox = outbox.slice(piece.length)
-    await post($, '/events', piece)
+    awaited = false
+    inFlight++
+    post($, `/events/${number}`, piece).then(() => (inFlight--, wake()), () => {})
   }
 }
 
@@ -119,14 +125,15 @@ async function endCommands($) {
 async function connect($) {
   const [, token, probe, address] = (await $.env.get('CLAUDE_TMUX_RELAY')).match(/(\S+) (\S+) (.+)/s)
   await $.env.set('CLAUDE_TMUX_RELAY', undefined) // tools inherit the environment
+  const headers = { token } // and not in the URL, which Claude Code's debug log shows
   if (address.startsWith('/')) {
-    host = { url: `http://relay/${token}`, socketPath: address }
+    host = { url: 'http://relay', init: { headers, socketPath: address } }
   } else {
     // Over TCP a proxy would see the prompt, and settings can override the launcher's NO_PROXY.
     const bypass = [(await $.env.get('no_proxy')) ?? (await $.env.get('NO_PROXY')), '127.0.0.1']
     await $.env.set('NO_PROXY', bypass.filter(Boolean).join())
     await $.env.set('no_proxy', bypass.filter(Boolean).join())
-    host = { url: `http://${address}/${token}` }
+    host = { url: `http://${address}`, init: { headers } }
   }
   sendEvents($).catch(() => {})
   takeOrders($).catch(() => {})
@@ -173,6 +180,8 @@ async function relaySettingsHook($, e, next) {
     tell('hook.start', { name, input: brief })
   }
   const result = await next(e)
+  // By the end of the turn Claude Code is busy drawing, and would be slow to say.
+  if (name === 'Stop') costAtStop = cost($)
   const input = name === 'PreToolUse' ? { ...e, agentId: callers.get(e.tool_use_id) } : e
   if (asks) return ask($, 'hook', { name, input, result })
   tell('hook', { name, input: brief, result })
@@ -254,6 +263,7 @@ export function register(on) {
     if (e.door === 'notice' && e.message.content[0]?.text?.startsWith(OVERSIZED)) {
       return stopOversized($, e, next)
     }
+    if (e.door === 'response' && !e.agentId) costAtStop = undefined // a hook sent the model back
     if (e.origin.kind !== 'composer') tell('row', e) // the host knows its own prompt
     return next(e)
   })
@@ -263,14 +273,15 @@ export function register(on) {
   on('mcp.connect', ($, e, next) => (tell('server', { name: e.server }), next(e)))
 
   on('turn.start', ($, e, next) => {
-    if (!e.agentId) [turnId, halted] = [e.turnId, false]
+    if (!e.agentId) [turnId, halted, costAtStop] = [e.turnId, false, undefined]
     tell('turn.start', { turnId: e.turnId, agentId: e.agentId })
     return next(e)
   })
   on('turn.complete', async ($, e, next) => {
     const { reason, usage, agentId } = e
     const answer = agentId && e.answer
-    tell('turn.end', { reason, usage, agentId, answer, cost: agentId ? undefined : await cost($) })
+    const spent = agentId ? undefined : await ((reason === 'answer' && costAtStop) || cost($))
+    tell('turn.end', { reason, usage, agentId, answer, cost: spent })
     return next(e)
   })
   on('agent.spawn', async ($, e, next) => {
