@@ -12,6 +12,7 @@ from claude_tmux.options import Options, parse
 
 
 def run(argv: list[str]) -> int:
+    stdio.reserve()
     try:
         return _dispatch(parse(argv, dict(os.environ), _current_folder()))
     except ClaudeTmuxError as error:

@@ -25,6 +25,13 @@ def stop_signals() -> dict[int, SignalError]:
     }
 
 
+def reserve() -> None:
+    """Fill the place of a closed stream, or what we write to it could reach a socket or the pty."""
+    while (spare := os.open(os.devnull, os.O_RDONLY)) <= 2:
+        pass
+    os.close(spare)
+
+
 def explain(error: ClaudeTmuxError) -> bytes:
     """An error's line for stderr. Those that print mode has too are in its words."""
     return line(str(error), prefix=not isinstance(error, InputError))

@@ -46,6 +46,8 @@ class Spare(Standby):
                 raise Miss(f"the MCP server {server['name']} has failed, and might start now")
 
     async def _parked(self) -> None:
+        # This estimate is local, and builds the system prompt and the tools ahead of the call.
+        await self.session.relay_link.relay.call("session.usage", {"breakdown": "summary"})
         # It may have seen a change that will have been undone by the time that a call comes.
         try:
             await self.check()
@@ -77,6 +79,7 @@ class Spares:
         # Nobody has asked for this process, so it must consent to nothing.
         options = options.changed({"--trust": None, "--continue": None, "--fork-session": None})
         room, shape = int(options.get("--warm-spares", "8")), shape_of(options)
+        self.shelf.trim(room)
         self._coming.append(shape)
         try:
             _check_flags(options)

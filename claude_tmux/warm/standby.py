@@ -77,7 +77,7 @@ class Standby:
             await self.session.guard(self.session.park())
             if self.session.process.launch.why_no_relay:
                 raise Miss("our plugin did not load")
-            await self._parked()
+            await self.session.guard(self._parked())
         except (Miss, ClaudeTmuxError) as error:
             self.session.fail(error)
 
@@ -125,6 +125,9 @@ class Shelf:
 
     def put(self, standby: Standby, room: int) -> None:
         self._timers[standby] = self._chores.start(self._expire(standby))
+        self.trim(room)
+
+    def trim(self, room: int) -> None:
         for oldest in self.waiting[: max(0, len(self._timers) - room)]:
             self.take(oldest).end()
 

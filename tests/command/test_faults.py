@@ -154,6 +154,13 @@ def test_closed_streams(home, claude_tmux, backend):
 
 
 @posix
+@posix
+def test_no_stdout_at_all(claude_tmux):
+    claude_tmux.argv = ("sh", "-c", 'exec "$@" >&-', "sh", *claude_tmux.argv)
+    done = claude_tmux("go")
+    assert (done.code, done.stderr.count("cannot write to stdout")) == (2, 1)
+
+
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="there is no /dev/full")
 def test_a_full_disk(claude_tmux, backend):
     with open("/dev/full", "wb") as full:
@@ -237,12 +244,11 @@ def test_the_relay_serves_no_command_that_claude_code_runs(api, home, claude_tmu
 import psutil, socket
 claude = next(p for p in psutil.Process().parents() if "--plugin-dir" in str(p.cmdline()[1:4]))
 token, _, path = claude.environ()["CLAUDE_TMUX_RELAY"].split(" ", 2)
-event = b'{"type":"turn.end","reason":"aborted"}\\n'
 with socket.socket(socket.AF_UNIX) as relay:
     relay.connect(path)
-    head = f"POST /{token}/events HTTP/1.1\\r\\nHost:\\r\\nContent-Length: {len(event)}\\r\\n\\r\\n"
+    head = f"POST /events/9999 HTTP/1.1\\r\\nHost:\\r\\nToken: {token}\\r\\n\\r\\n"
     try:
-        relay.sendall(head.encode() + event)
+        relay.sendall(head.encode())
         print("answered" if relay.recv(99) else "refused")
     except ConnectionError:
         print("refused")

@@ -14,17 +14,15 @@ from typing import TYPE_CHECKING
 
 import psutil
 import pytest
+from support.person import Person
 
 if sys.platform == "win32":
     pytest.skip("tmux needs POSIX", allow_module_level=True)
 
 import fcntl
-import struct
-import termios
 
 from claude_tmux.errors import StartupError, UsageError
 from claude_tmux.terminal import Watch
-from claude_tmux.terminal.screen import render
 from claude_tmux.terminal.tmux import attach
 
 if TYPE_CHECKING:
@@ -43,55 +41,7 @@ LISTENER = r"""
 """
 
 
-class Watcher:
-    """A person at a terminal, who has typed `command` into a shell."""
-
-    def __init__(self, command: str, **env: str) -> None:
-        self._master, slave = os.openpty()
-        self._output = b""
-        self.resize(130, 45)
-        # Opening it by name makes it the controlling terminal of the new session.
-        self.process = subprocess.Popen(
-            f"exec env {command} <>{os.ttyname(slave)} >&0 2>&0",
-            shell=True,
-            env={"PATH": os.environ["PATH"], "TERM": "xterm", "LANG": "C.UTF-8", **env},
-            start_new_session=True,
-            pass_fds=[slave],
-        )
-        os.close(slave)
-
-    def type(self, keys: bytes) -> None:
-        os.write(self._master, keys)
-
-    def resize(self, columns: int, rows: int) -> None:
-        self._size = (columns, rows)
-        fcntl.ioctl(self._master, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
-
-    def see(self, text: str) -> None:
-        while text not in (screen := render(self._output, self._size)):
-            assert self._read(), f"{text!r} never came. The screen:\n{screen}"
-
-    def detach(self) -> None:
-        """tmux takes keys in order, so afterwards it has dealt with all that were typed."""
-        self.type(PREFIX + b"d")
-        self.see("[detached")
-        assert self.process.wait() == 0
-
-    def close(self) -> None:
-        os.close(self._master)
-        self.process.kill()
-        self.process.wait()
-
-    def _read(self) -> bytes:
-        try:
-            data = os.read(self._master, 65536)
-        except OSError:
-            data = b""
-        self._output += data
-        return data
-
-
-Watching = Callable[..., Watcher]
+Watching = Callable[..., Person]
 
 
 @pytest.fixture
@@ -101,10 +51,10 @@ def backend() -> str:
 
 @pytest.fixture
 def watching(stage: Stage) -> Iterator[Watching]:
-    watchers: list[Watcher] = []
+    watchers: list[Person] = []
 
-    def start(command: str, **env: str) -> Watcher:
-        watchers.append(Watcher(command, **env))
+    def start(command: str, **env: str) -> Person:
+        watchers.append(Person(["env", *shlex.split(command)], env))
         watchers[-1].see("detaches")
         return watchers[-1]
 

@@ -112,12 +112,12 @@ def test_a_caller_without_the_token_gets_nothing_from_the_relay(api, home, claud
     host = psutil.Process(card.pid).parent().parent()  # past the console's keeper
     [address] = {c.laddr for c in host.net_connections() if c.status == psutil.CONN_LISTEN}
 
-    def answer(path):
+    def answer(header):
         with socket.create_connection(address) as caller:
-            caller.sendall(f"POST {path} HTTP/1.1\r\nHost: x\r\n\r\n".encode())
+            caller.sendall(f"POST /events/9999 HTTP/1.1\r\nHost: x\r\n{header}\r\n\r\n".encode())
             return caller.recv(12)
 
-    refusals = [answer(path) for path in ("/events", "//orders", f"/{'0' * 32}/events")]
+    refusals = [answer(header) for header in ("Other: 1", "Token:", f"Token: {'0' * 32}")]
     go_on.set()
     assert finish(process).stdout == "OK\n"
     assert (address.ip, refusals) == ("127.0.0.1", [b""] * 3)
