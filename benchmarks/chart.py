@@ -16,7 +16,7 @@ _BARS = [
     ("--warm --resume", warm.RESUMED, warm.OURS),
     ("--warm, MCP server that takes 1 s", warm.NEW_WITH_MCP, warm.OURS),
 ]
-_LABELS, _LONGEST, _ROW, _TOP = 250, 360, 30, 44
+_LABELS, _LONGEST, _ROW, _TOP = 270, 340, 30, 44
 
 
 def draw(comparisons: list[Comparison]) -> str:

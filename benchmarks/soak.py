@@ -108,7 +108,9 @@ class Soak:
             early, late = (max(part) for part in (self._daemon[: half + 1], self._daemon[half:]))
             print(f"\nThe daemon's peak by half: {early[0]:.0f} MiB, then {late[0]:.0f} MiB")
             self._command("--warm", "--warm-spares=0", "--warm-conversations=0", "ticket-0")
-            time.sleep(3)
+            deadline = time.monotonic() + 30
+            while live(home.env) and time.monotonic() < deadline:
+                time.sleep(0.1)
             self._weigh_daemon()
             print(f"Its descriptors with nothing kept: {self._daemon[-1][1]}")
             left += ["descriptors"] * (self._daemon[-1][1] > 20)

@@ -11,6 +11,8 @@ import msgspec
 from claude_tmux.claude.history import tail
 from claude_tmux.codec import Json, decode
 
+_BUFFER = 1024 * 1024  # lines are long, and the default makes many reads of each
+
 
 class Record(msgspec.Struct, rename="camel", kw_only=True, tag_field="type", gc=False):
     uuid: str = ""
@@ -113,7 +115,7 @@ class Follower:
         """Those since the last call. A half-written line is left for the next."""
         if not os.path.exists(self.path):
             return
-        with open(self.path, "rb") as file:
+        with open(self.path, "rb", _BUFFER) as file:
             file.seek(self._offset)
             for line in file:
                 if not line.endswith(b"\n"):
