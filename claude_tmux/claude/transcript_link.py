@@ -76,6 +76,23 @@ class TranscriptLink(Link):
             self._on_event(state)
 
 
+async def probe_saved(launch: Launch) -> None:
+    """Wait until the transcript has Claude Code's reply to our probe.
+
+    Stopped any sooner, 2.1.200 leaves a file that takes up the id but cannot be resumed.
+    """
+    options = launch.options
+    with _Watcher() as watcher:
+        while True:
+            for folder in (history.project_folder(options), *history.project_folders(options)):
+                watcher.watch(folder)
+            if path := history.transcript_path(options, launch.session_id):
+                watcher.watch(os.path.dirname(path))
+                if history.tail(path, f"command: /{launch.probe}".encode()):
+                    return
+            await watcher.changed()
+
+
 class _Watcher(FileSystemEventHandler):
     """Wakes us when anything is written in some folders, which need not exist yet."""
 

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING
 
 from claude_tmux.claude import fallback, screen
-from claude_tmux.claude.launch import Launch
+from claude_tmux.claude.launch import Launch, environment
 from claude_tmux.claude.link import Link, OnEvent, OnFault, Prompt
 from claude_tmux.claude.relay import RelayLost
 from claude_tmux.claude.relay_link import RelayLink
@@ -18,7 +18,7 @@ from claude_tmux.runs import GRACE
 from claude_tmux.runs.card import Card, post
 from claude_tmux.session.start_up import StartUp
 from claude_tmux.terminal import Terminal
-from claude_tmux.waiting import Background, Changes
+from claude_tmux.waiting import Background, Changes, first
 
 if TYPE_CHECKING:
     from claude_tmux.claude.bridge_host import BridgeHost
@@ -85,7 +85,11 @@ class Process:
         """Wait until the relay can take a prompt."""
         link = self.link
         if isinstance(link, RelayLink):
-            await start_up.see_through(self.terminal, link.greet(plan), self._look)
+            try:
+                await start_up.see_through(self.terminal, link.greet(plan), self._look)
+            except NoRelay:
+                await self._let_it_save()
+                raise
             await link.wait_for_servers()
 
     def prepare(self, prompt: Prompt) -> None:
@@ -129,6 +133,12 @@ class Process:
         self.tmux.release()
         await self._disconnect()
         self.launch.close()
+
+    async def _let_it_save(self) -> None:
+        from claude_tmux.claude.transcript_link import probe_saved
+
+        if not environment(self.launch.options).get("CLAUDE_CODE_SKIP_PROMPT_HISTORY"):
+            await first(probe_saved(self.launch), self.terminal.wait(), asyncio.sleep(GRACE))
 
     def _spawned(self) -> None:
         pid, session_id = self.terminal.pid, self.launch.session_id
