@@ -50,6 +50,7 @@ class Guest(Console, Caller):
             self._send("failed", wire.pack_error(fault))
         finally:
             listening.cancel()
+            await asyncio.wait([listening])
 
     def stop(self, error: ClaudeTmuxError) -> None:
         if self._loan:

@@ -88,6 +88,10 @@ class Service:
                 await self._host(Guest(value, reader, writer))
                 writer.transport.set_write_buffer_limits(0)
                 await writer.drain()
+                # Closing on input that we have not read would reset the connection, and a
+                # client could lose our last words.
+                while await reader.read(65536):
+                    pass
             elif value == "all":
                 self._end()
             else:

@@ -161,7 +161,7 @@ def test_no_stdout_at_all(claude_tmux):
     assert (done.code, done.stderr.count("cannot write to stdout")) == (2, 1)
 
 
-@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="there is no /dev/full")
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has /dev/full")
 def test_a_full_disk(claude_tmux, backend):
     with open("/dev/full", "wb") as full:
         done = claude_tmux("go", stdout=full)
