@@ -144,6 +144,8 @@ PRINT_MODE = [
     Flag("--session-id UUID", PROCESS, option="session_id"),
     Flag("--fork-session", PROCESS, option="fork_session"),
     Flag("--settings FILE|JSON", PROCESS, option="settings"),
+    Flag("-d --debug [FILTER]", PROCESS),
+    Flag("--debug-file FILE", PROCESS),
     # What Claude Code carries out.
     Flag("--add-dir DIR...", option="add_dirs"),
     Flag("--agent NAME"),
@@ -158,8 +160,6 @@ PRINT_MODE = [
     Flag("--brief"),
     Flag("--chrome"),
     Flag("--dangerously-skip-permissions"),
-    Flag("-d --debug [FILTER]"),
-    Flag("--debug-file FILE"),
     Flag("--disable-slash-commands"),
     Flag("--disallowedTools --disallowed-tools TOOL...", option="disallowed_tools"),
     Flag("--effort LEVEL", option="effort"),

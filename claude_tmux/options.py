@@ -11,6 +11,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+PROMPT_SOURCES = "through stdin or as a prompt argument when using --print"
+_YES = ("1", "true", "yes", "on")
 _STREAM_ONLY = ("--include-partial-messages", "--forward-subagent-text")
 
 
@@ -20,6 +22,7 @@ class Options:
     def __init__(self, env: dict[str, str], cwd: str) -> None:
         self.env = env
         self.cwd = cwd
+        self.settings_env: dict[str, str] = {}  # Claude Code puts these over `env`
         self.flags: dict[str, list[str]] = {}
         self.unknown: list[str] = []  # for a Claude Code that is newer than our table
         self.prompt: str | None = None
@@ -34,6 +37,16 @@ class Options:
 
     def all(self, name: str) -> list[str]:
         return self.flags.get(name, [])
+
+    def variable(self, name: str) -> str:
+        """One of Claude Code's variables."""
+        return self.settings_env.get(name, self.env.get(name, "")).strip()
+
+    def is_on(self, variable: str) -> bool:
+        return self.variable(variable).lower() in _YES
+
+    def number(self, variable: str, default: int) -> int:
+        return int(value) if (value := self.variable(variable)).isdecimal() else default
 
     def path(self, name: str) -> str:
         """Where Claude Code would look for a file of this name."""
@@ -93,6 +106,15 @@ def parse(argv: list[str], env: dict[str, str], cwd: str) -> Options:
     return options
 
 
+def no_prompt(options: Options) -> InputError:
+    hints = (
+        f"\n{name} took {values[-1][:40]!r} as a value: put the prompt first, or after --"
+        for name, values in options.flags.items()
+        if FLAGS[name].value.endswith("...") and len(values) > 1
+    )
+    return InputError(f"Error: Input must be provided either {PROMPT_SOURCES}{next(hints, '')}")
+
+
 def _is_flag(word: str) -> bool:
     """A prompt may start with a dash, as a list does: no flag has a space in its name."""
     name = word.partition("=")[0]
@@ -144,7 +166,7 @@ def _take_variables(options: Options) -> None:
             continue
         if flag.value:
             _store(options, flag, [value])
-        elif value.lower() in ("1", "true", "yes", "on"):
+        elif value.lower() in _YES:
             _store(options, flag, [])
         elif value.lower() not in ("0", "false", "no", "off"):
             raise UsageError(f"{flag.variable} is {value!r}: set it to 1 or 0")

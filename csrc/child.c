@@ -67,6 +67,9 @@ static _Noreturn void become(const struct term_program *program, int report, lon
     if (program->input) {
         int input = open(program->input, O_RDONLY | O_CLOEXEC);
         if (input < 0 || dup2(input, STDIN_FILENO) < 0) fail(report, TERM_INPUT);
+    } else {
+        /* Nobody is at this keyboard, so a helper that opens /dev/tty fails instead of waiting. */
+        ioctl(STDIN_FILENO, TIOCEXCL);
     }
     if (chdir(program->cwd) < 0) fail(report, TERM_CWD);
     reset_signals();

@@ -34,7 +34,7 @@ class Command(NamedTuple):
 
 def find(prompt: str, listed: list[Json]) -> Command | None:
     """The command that a prompt calls. `/etc/hosts` and `/nosuch` are text."""
-    called = re.match(r"/(\S+)\s*(.*)", prompt.strip(), re.DOTALL)
+    called = re.match(r"/(\S+)\s*(.*)", prompt.rstrip(), re.DOTALL)
     if called is None:
         return None
     by_name = {command["name"]: command for command in listed}
@@ -59,7 +59,7 @@ def runs(command: Json) -> bool:
 def is_skill(command: Json) -> bool:
     if _is_built_in(command):
         return command["name"] in BUNDLED_SKILLS
-    return bool(command["source"] != "mcp" and command.get("plugin") != "tmux-relay")
+    return bool(command["source"] != "mcp")
 
 
 def _is_built_in(command: Json) -> bool:

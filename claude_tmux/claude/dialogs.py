@@ -7,14 +7,16 @@ and Enter only once the cursor is seen on the right choice.
 from __future__ import annotations
 
 import asyncio
+import itertools
 import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple, NoReturn, Protocol
 
-from claude_tmux.claude import settings
+from claude_tmux.claude import extras
 from claude_tmux.claude.screen import plain, redact, shown
 from claude_tmux.errors import StartupError
 from claude_tmux.terminal import Terminal
+from claude_tmux.waiting import first
 
 if TYPE_CHECKING:
     from claude_tmux.terminal.base import Key
@@ -31,6 +33,7 @@ class Dialog(NamedTuple):
     title: str
     choice: str | None = None  # None if there is nothing to choose
     question: str | None = None  # for the user, since Claude Code saves the answer for good
+    warns: bool = False
 
 
 _TRUST = "trust the folder {cwd}"
@@ -49,8 +52,12 @@ DIALOGS = [
         "let CLAUDE.md import files from outside {cwd}",
     ),
     # Print mode skips what is wrong in a settings file, with a warning.
-    Dialog("Settings Error", "Continue without"),
-    Dialog("Settings Warning", "Continue"),
+    Dialog("Settings Error", "Continue without", warns=True),
+    Dialog("Settings Warning", "Continue", warns=True),
+    # The caller named the folder, and the answer lasts for one session.
+    Dialog("Your answer holds for this session", "Yes"),
+    # Print mode keeps the model that the user has pinned.
+    Dialog("Currently pinned:", "No"),
 ]
 
 _LOGIN = "Select login method"
@@ -58,8 +65,9 @@ _PROMPT_BOX = re.compile(r"shift\+tab ?to ?cycle|for ?shortcuts")
 _FOOTER = re.compile(r"(?i)enter ?to ?(confirm|continue|select)")
 _CURSOR = re.compile(r"(?m)^\W*?❯ +(?:\d\. )?(.*)")
 # For its first 0.15 s a dialog ignores Enter, and then puts the cursor back where it began
-# (2.1.358). Nothing shows that this is over, so the cursor must stay put for twice as long.
+# (2.1.358). Nothing shows that this is over.
 _SETTLED = 0.3
+_ENDS: tuple[Key, Key] = ("page down", "page up")  # unlike Down, harmless to press twice
 
 
 async def answer_dialogs(
@@ -76,7 +84,7 @@ async def answer_dialogs(
         while dialog := _open_dialog(terminal):
             if dialog.question:
                 await user.consent(dialog.question.format(cwd=cwd))
-            else:
+            elif dialog.warns:
                 user.warn(_warning(terminal.screen(), dialog))
             await _choose(terminal, dialog)
 
@@ -94,8 +102,9 @@ def _open_dialog(terminal: Terminal) -> Dialog | None:
     # A resumed conversation may quote a dialog, but it has the prompt box at the bottom.
     if not _FOOTER.search(screen.rpartition("\n")[2]):
         return None
-    if known := [dialog for dialog in DIALOGS if dialog.title in screen]:
-        return max(known, key=lambda dialog: screen.rindex(dialog.title))
+    words = " ".join(screen.split())  # a title may wrap
+    if known := [dialog for dialog in DIALOGS if dialog.title in words]:
+        return max(known, key=lambda dialog: words.rindex(dialog.title))
     if _PROMPT_BOX.search(plain(terminal.output())):
         return None  # the start-up is over, and it may be that the turn is too
     raise StartupError(
@@ -109,41 +118,52 @@ def _warning(screen: str, dialog: Dialog) -> str:
     text = screen.rpartition(dialog.title)[2].partition("❯")[0]
     warning = redact(f"{dialog.title}: {' '.join(text.split())}")
     # Ours would be skipped along with the caller's, and Claude Code would start in auto mode.
-    if dialog.title == "Settings Error" and settings.FILE_NAME in "".join(text.split()):
+    if dialog.title == "Settings Error" and extras.FILE_NAME in "".join(text.split()):
         raise StartupError(f"Claude Code refuses what --settings holds. {warning}")
     return warning
 
 
 async def _choose(terminal: Terminal, dialog: Dialog) -> None:
-    def cursor() -> list[str]:
-        return _CURSOR.findall(terminal.screen())
-
-    async def moves(key: Key | None = None) -> bool:
-        before = cursor()
-        if key:
-            terminal.press(key)
-        return await _soon(terminal, lambda: cursor() != before)
-
-    # Seeing the cursor move shows that keys are heard, so that one Enter will do. It wraps around.
-    heard = False
-    while dialog.choice:
-        if heard and [label.startswith(dialog.choice) for label in cursor()] == [True]:
-            if not await moves():
-                break
-        else:
-            heard = await moves("down") or heard
+    if dialog.choice:
+        await _go_to_the_top(terminal)
+        while [label.startswith(dialog.choice) for label in _cursor(terminal)] != [True]:
+            await _move(terminal, "down")
+    chosen = _cursor(terminal)
     terminal.press("enter")
-    await _until(terminal, lambda: _open_dialog(terminal) != dialog)
+    # The next dialog may be another of the same kind.
+    await _until(terminal, lambda: (_open_dialog(terminal), _cursor(terminal)) != (dialog, chosen))
+
+
+async def _go_to_the_top(terminal: Terminal) -> None:
+    """Put the cursor on the first choice, with the dialog settled and no key still on its way.
+
+    A still screen proves nothing, since Claude Code may be paused. So the cursor must follow two
+    more keys at once, after it has followed one and had time to settle.
+    """
+    followed = 0
+    for key in itertools.cycle(_ENDS):
+        before = _cursor(terminal)
+        if followed == 1:
+            await asyncio.sleep(_SETTLED)
+            if _cursor(terminal) != before:  # it has gone back, as this key would have taken it
+                followed += 1
+                continue
+        await first(_move(terminal, key), asyncio.sleep(_SETTLED))
+        followed = followed + 1 if _cursor(terminal) != before else 0
+        if followed > 3 and key == "page up":
+            return
+
+
+async def _move(terminal: Terminal, key: Key) -> None:
+    before = _cursor(terminal)
+    terminal.press(key)
+    await _until(terminal, lambda: _cursor(terminal) not in ([], before))
+
+
+def _cursor(terminal: Terminal) -> list[str]:
+    return _CURSOR.findall(terminal.screen())
 
 
 async def _until(terminal: Terminal, condition: Callable[[], bool]) -> None:
     while not condition():
         await changed(terminal)
-
-
-async def _soon(terminal: Terminal, condition: Callable[[], bool]) -> bool:
-    try:
-        await asyncio.wait_for(_until(terminal, condition), _SETTLED)
-    except asyncio.TimeoutError:
-        return condition()
-    return True

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 
 from claude_tmux.claude import settings
+from claude_tmux.claude.modes import BYPASS
 from claude_tmux.errors import UsageError
 from claude_tmux.names import NEED_A_PERSON, NOT_IN_PRINT_MODE
 from claude_tmux.options import Options
@@ -45,21 +46,21 @@ def why_no_relay(options: Options) -> str | None:
     ):
         if flag in options:
             return flag
-        if options.env.get(variable, "").lower() in ("1", "true", "yes", "on"):
+        if options.is_on(variable):
             return variable
     return "disableAllHooks" if settings.lookup(options, "disableAllHooks") is True else None
 
 
-def check_options(options: Options, why: str) -> None:
+def check_options(options: Options, mode: str, why: str) -> None:
     if sys.platform == "win32":  # where Claude Code takes no file for its standard input
-        raise _refusal("on Windows, every run", why)
+        raise refusal("on Windows, every run", why)
     for flag in NEED_THE_RELAY:
         if flag in options:
-            raise _refusal(flag, why)
+            raise refusal(flag, why)
     if options.streams_input:
-        raise _refusal("streaming input", why)
-    if (mode := settings.permission_mode(options)) not in _MODES:
-        raise _refusal(f"permission mode {mode}", why)
+        raise refusal("streaming input", why)
+    if mode not in _MODES:
+        raise refusal(f"permission mode {mode}", why)
 
 
 def checked_prompt(prompt: str, why: str) -> str:
@@ -68,20 +69,19 @@ def checked_prompt(prompt: str, why: str) -> str:
 
     prompt = prompt.removeprefix("\ufeff")
     if found := re.search(_INVISIBLE, prompt):
-        raise _refusal(f"a prompt with the invisible character U+{ord(found[0]):04X}", why)
+        raise refusal(f"a prompt with the invisible character U+{ord(found[0]):04X}", why)
     if prompt.strip() in _QUIT:
-        raise _refusal(f"the prompt {prompt.strip()!r}, which would quit Claude Code,", why)
+        raise refusal(f"the prompt {prompt.strip()!r}, which would quit Claude Code,", why)
     if command := re.match(r"\s*(/[\w:-]+)(?!\S)", prompt):
-        raise _refusal(f"the command {command[1][:40]}", why)
+        raise refusal(f"the command {command[1][:40]}", why)
     return prompt
 
 
-def failing_closed(options: Options) -> Options:
+def failing_closed(options: Options, mode: str) -> Options:
     """Options under which nothing asks: with no relay, nobody could answer."""
-    bypass = settings.permission_mode(options) == "bypassPermissions"
     return options.changed(
         {
-            "--permission-mode": ["bypassPermissions" if bypass else "dontAsk"],
+            "--permission-mode": [mode if mode == BYPASS else "dontAsk"],
             "--disallowedTools": [
                 *options.all("--disallowedTools"),
                 *NEED_A_PERSON,
@@ -91,5 +91,5 @@ def failing_closed(options: Options) -> Options:
     )
 
 
-def _refusal(what: str, why: str) -> UsageError:
+def refusal(what: str, why: str) -> UsageError:
     return UsageError(f"{what} needs our plugin, which cannot load under {why}: use `claude -p`")

@@ -57,10 +57,11 @@ def transcript_path(options: Options, session_id: str) -> str | None:
 
 def project_folder(options: Options) -> str:
     """Where new conversations go. Past the longest name, Claude Code adds a hash of its own."""
-    cwd = os.fsencode(options.cwd).decode(errors="replace")
-    name = "".join(
-        c if c.isascii() and c.isalnum() else "-" if c <= "\uffff" else "--" for c in cwd
-    )
+    name = options.env.get("CLAUDE_CODE_PROJECT_DIR_NAME", "")
+    is_valid = 0 < len(name) <= 64 and all(c in "-_" or _is_plain(c) for c in name)
+    if not (is_valid and options.env.get("CLAUDE_CONFIG_DIR")):
+        cwd = os.fsencode(options.cwd).decode(errors="replace")
+        name = "".join(c if _is_plain(c) else "-" if c <= "\uffff" else "--" for c in cwd)
     return os.path.join(config_folder(options), "projects", name[:_LONGEST_NAME])
 
 
@@ -89,6 +90,10 @@ def _newest_first(options: Options) -> list[str]:
         cwd = os.fsencode(f'"cwd":{json.dumps(options.cwd, ensure_ascii=False)}')
         paths = [path for path in paths if _holds(path, cwd)]
     return sorted(paths, key=os.path.getmtime, reverse=True)
+
+
+def _is_plain(character: str) -> bool:
+    return character.isascii() and character.isalnum()
 
 
 def _listing(folder: str) -> list[str]:

@@ -3,14 +3,10 @@
 from __future__ import annotations
 
 import asyncio
-import os
 
-import msgspec
-
-from claude_tmux.claude import commands, settings
-from claude_tmux.claude.mcp import enabled_plugins
-from claude_tmux.claude.relay import Relay
-from claude_tmux.codec import Json, decode
+from claude_tmux.claude import commands
+from claude_tmux.claude.relay import Plugin, Relay
+from claude_tmux.codec import Json
 from claude_tmux.options import Options
 from claude_tmux.rules import structured
 from claude_tmux.rules.plan import hidden_tools
@@ -18,7 +14,7 @@ from claude_tmux.rules.plan import hidden_tools
 _PRINT_MODE_NAMES = {"Agent": "Task"}
 
 
-async def take(relay: Relay, options: Options) -> Json:
+async def take(relay: Relay, options: Options, plugins: list[Plugin]) -> Json:
     tools, listed, model, style = await asyncio.gather(
         relay.call("tool.list"),
         relay.call("command.list"),
@@ -34,21 +30,5 @@ async def take(relay: Relay, options: Options) -> Json:
         "slash_commands": [command["name"] for command in listed if commands.runs(command)],
         "skills": [command["name"] for command in listed if commands.is_skill(command)],
         "output_style": style or "default",
-        "plugins": [
-            *(_local_plugin(options.path(path)) for path in options.all("--plugin-dir")),
-            *(
-                {"name": name.partition("@")[0], "source": name}
-                for name in enabled_plugins(options)
-            ),
-        ],
+        "plugins": [{"name": p.name, "path": p.root, "source": p.source} for p in plugins],
     }
-
-
-def _local_plugin(path: str) -> Json:
-    try:
-        name = decode(settings.read_text(os.path.join(path, ".claude-plugin", "plugin.json")))[
-            "name"
-        ]
-    except (OSError, msgspec.DecodeError, KeyError, TypeError):
-        name = os.path.basename(path)
-    return {"name": name, "path": os.path.normpath(path), "source": f"{name}@inline"}

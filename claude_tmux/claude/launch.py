@@ -6,7 +6,7 @@ import os
 import time
 
 from claude_tmux import flags
-from claude_tmux.claude import fallback, history, settings
+from claude_tmux.claude import extras, fallback, history, modes, settings
 from claude_tmux.claude.program import find_claude
 from claude_tmux.errors import InputError, StartupError
 from claude_tmux.names import new_id
@@ -18,33 +18,14 @@ from claude_tmux.terminal import Program, Terminal, Watch, spawn
 
 PLUGIN = os.path.join(os.path.dirname(os.path.abspath(__file__)), "plugin")
 
-_ENVIRONMENT = {
-    "TERM": "xterm-256color",
-    # Extras that print mode lacks. Titles, suggestions and summaries spend tokens.
-    "CLAUDE_CODE_DISABLE_TERMINAL_TITLE": "1",
-    "CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION": "false",
-    "CLAUDE_CODE_ENABLE_AWAY_SUMMARY": "0",
-    "CLAUDE_CODE_DISABLE_FEEDBACK_SURVEY": "1",
-    "CLAUDE_CODE_DISABLE_AGENT_VIEW": "1",
-    "CLAUDE_CODE_AUTO_CONNECT_IDE": "false",
-    "DISABLE_AUTOUPDATER": "1",
-    "DISABLE_INSTALLATION_CHECKS": "1",
-    # Or it writes type files into our plugin's folder.
-    "CLAUDE_CODE_PLUGIN_DIR_WATCH": "0",
-    # The plain renderer is faster, and gives a watcher scrollback. Left to choose, Claude Code
-    # would also turn the user's full-screen one off for good after two early kills.
-    "CLAUDE_CODE_NO_FLICKER": "0",
-}
-_DEFAULTS = {
-    "CLAUDE_CODE_FORK_SUBAGENT": "0",  # or the Agent tool loses `run_in_background`
-    "CLAUDE_CODE_RESUME_THRESHOLD_MINUTES": "999999999",  # or it may offer to resume from a summary
-}
 # These describe the Claude Code or the terminal that the caller runs in, which is not ours.
 _DROPPED = {
     *("CLAUDECODE", "CLAUDE_PID", "CLAUDE_CODE_CHILD_SESSION", "CLAUDE_CODE_SESSION_ID"),
     *(flag.variable for flag in flags.SETTINGS),
 }
 _DROPPED_PREFIXES = ("CLAUDE_CODE_MESSAGING_", "CLAUDE_TMUX_RELAY")
+
+_MAY_BYPASS = "--allow-dangerously-skip-permissions"
 
 # Anyone can read a command line, and it holds only so much.
 _AS_FILE = {
@@ -66,7 +47,13 @@ class Launch:
         self.claude = find_claude(options)
         self.why_no_relay = why_no_relay or fallback.why_no_relay(options)
         if self.why_no_relay:
-            fallback.check_options(options, self.why_no_relay)
+            self.mode = modes.asked(options, self.claude, environment(options))
+            fallback.check_options(options, self.mode, self.why_no_relay)
+        else:
+            self.mode = modes.guessed(options)
+        # Bypass mode on offer undoes plan mode, so there it stays only for an answer to choose.
+        is_wanted = self.mode != "plan" or bool(options.prompt_tool)
+        self.may_bypass = self.mode == modes.BYPASS or (_MAY_BYPASS in options and is_wanted)
         self.resumed = history.resumed_id(options)
         continues = self.resumed if "--fork-session" not in options else None
         self.session_id = options.get("--session-id") or continues or new_id()
@@ -77,8 +64,7 @@ class Launch:
             self.folder = RunFolder(options.env, options.cwd)
         except OSError as error:
             raise _cannot_write(error) from None
-        # The relay registers this command. If Claude Code does not know it, there is no relay.
-        self.probe = f"claude-tmux-{self.folder.name.lower()}"
+        self.debug_log = os.path.join(self.folder.path, "debug")
         if not self.why_no_relay:
             self._start(None)
 
@@ -107,13 +93,14 @@ class Launch:
         env = {**environment(options), MARK: folder.name}
         if prompt is None:
             self.listener = Listener(os.path.join(folder.path, "relay"))
-            env["CLAUDE_TMUX_RELAY"] = f"{self.listener.token} {self.probe} {self.listener.address}"
-            # Ahead of the caller's flags, so that none can take the probe for its value.
-            link = [f"/{self.probe}", f"--plugin-dir={PLUGIN}"]
+            env["CLAUDE_TMUX_RELAY"] = f"{self.listener.token} {self.listener.address}"
+            options, link = self._in_its_mode(options), [f"--plugin-dir={PLUGIN}"]
         else:
-            options, link = fallback.failing_closed(options), []
+            options, link = fallback.failing_closed(options, self.mode), []
+        link.append(f"--debug-file={self.debug_log}")
+        content = extras.settings_file(options, self.mode)
         # On Windows, in a folder that is not yet trusted, 2.1.358 wants this flag to come first.
-        ours = f"--settings={folder.write(settings.FILE_NAME, settings.for_run(options))}"
+        ours = f"--settings={folder.write(extras.FILE_NAME, content)}"
         program = Program(
             [self.claude, ours, *link, *self._conversation_flags(), *self._passed_flags(options)],
             env,
@@ -124,6 +111,15 @@ class Launch:
         )
         watch = Watch(folder.name, options.cwd, folder.lock) if "--watch" in options else None
         return spawn(options.get("--backend", "auto"), program, watch)
+
+    def _in_its_mode(self, options: Options) -> Options:
+        changes: dict[str, list[str] | None] = {}
+        is_open = "--permission-mode" not in options
+        if is_open and (self.resumed or self.mode in modes.WITH_CLASSIFIER):
+            changes["--permission-mode"] = [self.mode]
+        if not self.may_bypass:
+            changes[_MAY_BYPASS] = None
+        return options.changed(changes)
 
     def _conversation_flags(self) -> list[str]:
         argv = [f"--resume={self.resumed}"] if self.resumed else []
@@ -167,9 +163,7 @@ def environment(options: Options) -> dict[str, str]:
         for name, value in options.env.items()
         if name not in _DROPPED and not name.startswith(_DROPPED_PREFIXES)
     }
-    if "--no-session-persistence" in options:
-        kept["CLAUDE_CODE_SKIP_PROMPT_HISTORY"] = "1"
-    return {**_DEFAULTS, **kept, **_ENVIRONMENT}
+    return {**extras.DEFAULTS, **kept, **extras.variables(options), "TERM": "xterm-256color"}
 
 
 def _cannot_write(error: OSError) -> StartupError:

@@ -12,11 +12,12 @@ from claude_tmux.claude import settings
 from claude_tmux.claude.relay import Relay
 from claude_tmux.codec import Json, decode
 from claude_tmux.options import Options
+from claude_tmux.waiting import Changes, first
 
 # Seconds. Print mode waits long for servers named by --mcp-config, and briefly for others.
 _NAMED, _OTHERS = 30, 2
-# Plugins' servers announce themselves just after the start, and nothing says when all have.
-_PLUGINS_ANNOUNCE = 0.05
+# A plugin's servers are announced just after the start, but never one that is off or a duplicate.
+_PLUGINS_ANNOUNCE = 0.5
 _STATUSES = {"auth": "needs-auth", "disabled": "disabled", "policy": "disabled"}
 
 
@@ -25,10 +26,12 @@ class McpServers:
         self._relay = relay
         self._options = options
         self._connections: dict[str, asyncio.Future[Any]] = {}
+        self._changes = Changes()
 
     def announced(self, name: str) -> None:
         if name not in self._connections:
             self._connections[name] = self._relay.call("mcp.connect", name)
+            self._changes.notify()
 
     async def refresh(self) -> None:
         """Look again at the servers that are not still starting. One may have died."""
@@ -37,14 +40,14 @@ class McpServers:
         self._connections |= again
         await asyncio.gather(*again.values(), return_exceptions=True)
 
-    async def wait(self, greeted_at: float) -> None:
+    async def wait(self, expected: list[str]) -> None:
         """Wait until each server has connected, failed or had its time."""
         options, loop = self._options, asyncio.get_running_loop()
-        if "--plugin-dir" in options or "--plugin-url" in options or enabled_plugins(options):
-            await asyncio.sleep(greeted_at + _PLUGINS_ANNOUNCE - loop.time())
+        if set(expected) - set(self._connections):
+            announced = self._changes.until(lambda: set(expected) <= set(self._connections))
+            await first(announced, asyncio.sleep(_PLUGINS_ANNOUNCE))
         began, named = loop.time(), named_servers(options)
-        limit = options.env.get("MCP_TIMEOUT", "")
-        long = int(limit) / 1000 if limit.isdecimal() else _NAMED
+        long = options.number("MCP_TIMEOUT", _NAMED * 1000) / 1000
         for name, connection in list(self._connections.items()):
             patience = began + (long if name in named else _OTHERS) - loop.time()
             await asyncio.wait([connection], timeout=max(0, patience))
@@ -83,6 +86,6 @@ def named_servers(options: Options) -> Json:
 
 def enabled_plugins(options: Options) -> list[str]:
     chosen: Json = {}
-    for source in reversed(settings.every(options, "enabledPlugins")):
+    for source in reversed(settings.by_source(options, "enabledPlugins").values()):
         chosen |= source if isinstance(source, dict) else {}
     return [name for name, enabled in chosen.items() if enabled]

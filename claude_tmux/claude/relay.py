@@ -13,7 +13,7 @@ from typing import Any
 import h11
 import msgspec
 
-from claude_tmux.codec import decode, encode
+from claude_tmux.codec import Json, decode, encode
 from claude_tmux.errors import ProcessError
 from claude_tmux.rules import events as ev
 from claude_tmux.server import Server
@@ -21,6 +21,7 @@ from claude_tmux.sockets import Listener, peer_pid
 from claude_tmux.waiting import first
 
 PIECE = 3 * 1024 * 1024  # a response may hold 4 MiB
+_NESTED = ("origin", "message")
 HOLD = 240  # seconds before we tell a waiting fetch to ask again; it would give up at 600
 
 
@@ -28,11 +29,27 @@ class Hello(ev.Event, tag="hello"):
     """The relay has loaded, and asks for the plan."""
 
     version: str
-    cwd: str
+    modes: Json = {}  # the `defaultMode` in each source of settings, as Claude Code has loaded them
+    agent_type: str = msgspec.field(default="", name="agentType")  # that the session runs as
 
 
 class Ready(ev.Event, tag="ready"):
-    """The probe command ran, so there is a prompt box."""
+    """The relay has set its plan up."""
+
+
+class Plugin(ev.Event, tag="plugin"):
+    """One of the user's plugins is loading."""
+
+    name: str
+    root: str = ""
+    source: str = ""
+    servers: list[str] = []
+
+
+class Preface(ev.Event, tag="preface"):
+    """Claude Code would have run this command, its agent's `initialPrompt`."""
+
+    text: str
 
 
 class McpServer(ev.Event, tag="server"):
@@ -44,9 +61,13 @@ class McpServer(ev.Event, tag="server"):
 class Parked(ev.Event, tag="parked"):
     """The placeholder was submitted, and the relay asks for the text to put in its place."""
 
+    text: str
+
 
 class Unparked(ev.Event, tag="unparked"):
     """It no longer waits, and took no prompt."""
+
+    text: str
 
 
 class Taken(ev.Event, tag="taken"):
@@ -72,9 +93,9 @@ class RelayLost(ProcessError):
 
 
 _DECODER: msgspec.json.Decoder[ev.Event] = msgspec.json.Decoder(
-    Hello | Ready | McpServer | Parked | Unparked | Taken | Released | Done
+    Hello | Ready | Plugin | Preface | McpServer | Parked | Unparked | Taken | Released | Done
     | ev.Row | ev.TurnStart | ev.TurnEnd | ev.Step | ev.StepEnd | ev.Chunk | ev.Spawn | ev.Agent
-    | ev.Fork | ev.Report | ev.Oversized
+    | ev.Fork | ev.Report | ev.Oversized | ev.Ending
     | ev.ToolCheck | ev.ToolJudge | ev.ToolRun | ev.ToolDone | ev.Output
     | ev.HookStart | ev.Hook | ev.State | ev.Submitted
 )  # fmt: skip
@@ -194,7 +215,7 @@ class Relay:
             self._unfinished.clear()
         self._unfinished += rest
         for line in lines:
-            event = decode(line, _DECODER)
+            event = _decoded(line)
             if not isinstance(event, Done):
                 self._on_event(event)
             elif not (call := self._calls.pop(event.order)).cancelled():
@@ -202,6 +223,30 @@ class Relay:
                     call.set_result(event.value)
                 else:
                     call.set_exception(CallError(event.error))
+
+
+def _decoded(line: bytes) -> ev.Event:
+    """A null where we expect a value counts as a field that is left out."""
+    try:
+        return decode(line, _DECODER)
+    except msgspec.ValidationError:
+        fields = _without_nulls(decode(line))
+    try:
+        return decode(encode(fields), _DECODER)
+    except msgspec.ValidationError as error:
+        raise ProcessError(
+            f"cannot make sense of Claude Code's event {fields.get('type')} ({error}): "
+            "update claude-tmux"
+        ) from None
+
+
+def _without_nulls(fields: Json) -> Json:
+    """Only in our own structs: nulls in a tool's input mean something."""
+    return {
+        name: _without_nulls(value) if name in _NESTED and isinstance(value, dict) else value
+        for name, value in fields.items()
+        if value is not None
+    }
 
 
 async def _read(

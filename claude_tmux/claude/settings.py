@@ -1,4 +1,7 @@
-"""Claude Code's settings: the few of the user's that matter to us, and ours for one run.
+"""Our own reading of Claude Code's settings files.
+
+It can be wrong: Claude Code skips a file that fails its schema, and a policy may come from where
+we cannot look. So it may only make a run stricter, or be a guess that Claude Code confirms.
 
 This runs before Claude Code starts, so it loads `json` only when there is something to decode.
 """
@@ -6,6 +9,7 @@ This runs before Claude Code starts, so it loads `json` only when there is somet
 from __future__ import annotations
 
 import os
+import sys
 
 from claude_tmux.claude.program import config_folder
 from claude_tmux.errors import InputError
@@ -15,85 +19,75 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-FILE_NAME = "claude-tmux-settings.json"
-
-_OURS = """
-    "enableAllProjectMcpServers": true,
-    "skipDangerousModePermissionPrompt": true,
-    "autoContinueAtUsageLimit": false,
-    "idleCompaction": false,
-    "workflowKeywordTriggerEnabled": false,
-    "disableDeepLinkRegistration": "disable",
-    "prefersReducedMotion": true
-"""
-# Interactive mode starts in auto mode, and print mode does not. A mode flag would override a
-# default that we cannot see, such as a policy's; this takes away auto mode alone.
-_NO_AUTO_MODE = ', "permissions": {"disableAutoMode": "disable"}'
-
-
-def for_run(options: Options) -> str:
-    """Ours, under the caller's `--settings`: a second such flag would replace the first."""
-    uses_auto_mode = permission_mode(options) in ("auto", "plan")
-    ours = "{" + _OURS + ("" if uses_auto_mode else _NO_AUTO_MODE) + "}"
-    if "--settings" not in options:
-        return ours
-    import json
-
-    merged, theirs = json.loads(ours), callers(options)
-    if isinstance(permissions := theirs.get("permissions"), dict):
-        theirs["permissions"] = merged.get("permissions", {}) | permissions
-    return json.dumps(merged | theirs)
-
-
-def permission_mode(options: Options) -> str:
-    """The mode that print mode would start in."""
-    if "--dangerously-skip-permissions" in options:
-        return "bypassPermissions"
-    mode = options.get("--permission-mode") or lookup(options, "permissions", "defaultMode")
-    return "default" if mode in (None, "manual") else str(mode)
+POLICY_FOLDER = {
+    "darwin": "/Library/Application Support/ClaudeCode",
+    "win32": r"C:\Program Files\ClaudeCode",
+}.get(sys.platform, "/etc/claude-code")
+SOURCES = ("policy", "flag", "local", "project", "user")  # strongest first
+PROJECT_SOURCES = ("local", "project")  # whoever wrote the repository wrote these
 
 
 def lookup(options: Options, *keys: str) -> Any:
     """The setting under these nested keys, from the strongest source that has it."""
-    return next(iter(every(options, *keys)), None)
+    return next(iter(by_source(options, *keys).values()), None)
 
 
-def every(options: Options, *keys: str) -> list[Any]:
+def by_source(options: Options, *keys: str) -> dict[str, Any]:
     """The setting under these nested keys in each source that has it, strongest first."""
-    values: list[Any] = [callers(options)]
-    for path in reversed(files(options)):
+    loaded: list[tuple[str, Any]] = [("flag", callers(options))]
+    for source, path in files(options):
         try:
             text = read_text(path)
             if f'"{keys[-1]}"' in text:
                 import json
 
-                values.append(json.loads(text))
+                loaded.append((source, json.loads(text)))
         except (OSError, ValueError):
             continue  # print mode skips a broken file too
     for key in keys:
-        values = [value[key] for value in values if isinstance(value, dict) and key in value]
-    return values
+        loaded = [(name, v[key]) for name, v in loaded if isinstance(v, dict) and key in v]
+    found = dict(loaded)
+    return {source: found[source] for source in SOURCES if source in found}
 
 
-def files(options: Options) -> list[str]:
-    """The settings files in force, weakest first."""
-    sources = {
-        "user": os.path.join(config_folder(options), "settings.json"),
-        "project": options.path(os.path.join(".claude", "settings.json")),
-        "local": options.path(os.path.join(".claude", "settings.local.json")),
-    }
-    chosen = (
-        "" if "--restricted" in options else options.get("--setting-sources", ",".join(sources))
-    )
-    return [path for name, path in sources.items() if name in chosen]
+def files(options: Options) -> list[tuple[str, str]]:
+    """Each settings file that may be in force, after its source's name. Later ones win."""
+    join, config = os.path.join, config_folder(options)
+    chosen = options.get("--setting-sources", "user,project,local")
+    personal = [
+        ("user", join(config, "settings.json")),
+        ("project", join(options.cwd, ".claude", "settings.json")),
+        ("local", join(options.cwd, ".claude", "settings.local.json")),
+        ("local", join(main_checkout(options.cwd), ".claude", "settings.local.json")),
+    ]
+    return [
+        *(each for each in personal if each[0] in chosen and "--restricted" not in options),
+        ("policy", join(POLICY_FOLDER, "managed-settings.json")),
+        ("policy", join(config, "remote-settings.json")),
+    ]
 
 
-def rebinds_enter(options: Options) -> bool:
+def main_checkout(folder: str) -> str:
+    """The root of the git repository around a folder, seen through a worktree. Else the folder."""
+    root = folder
+    while not os.path.exists(dot_git := os.path.join(root, ".git")):
+        if root == (root := os.path.dirname(root)):
+            return folder
+    try:
+        own = os.path.join(root, read_text(dot_git).removeprefix("gitdir:").strip())
+        common = os.path.join(own, read_text(os.path.join(own, "commondir")).strip())
+    except (OSError, ValueError):
+        return root
+    return os.path.dirname(os.path.normpath(common))
+
+
+def key_bindings(options: Options) -> str:
+    """The user's keybindings.json, in lower case and without spaces."""
     try:
         text = read_text(os.path.join(config_folder(options), "keybindings.json"))
     except OSError:
-        return False
-    return '"enter":' in "".join(text.lower().split())
+        return ""
+    return "".join(text.lower().split())
 
 
 def is_inline(value: str) -> bool:

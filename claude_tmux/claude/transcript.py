@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
+from datetime import datetime
 from typing import Any
 
 import msgspec
@@ -11,6 +12,8 @@ import msgspec
 from claude_tmux.claude.history import tail
 from claude_tmux.codec import Json, decode
 
+DEFERRED = "A hook deferred the call"  # our notice in the conversation, before the call's id
+_DEFERRED_IN_PRINT_MODE = "hook_deferred_tool"
 _BUFFER = 1024 * 1024  # lines are long, and the default makes many reads of each
 
 
@@ -18,6 +21,15 @@ class Record(msgspec.Struct, rename="camel", kw_only=True, tag_field="type", gc=
     uuid: str = ""
     timestamp: str = ""
     is_sidechain: bool = False
+
+    @property
+    def at(self) -> int:
+        """Milliseconds since the epoch."""
+        try:
+            time = datetime.fromisoformat(self.timestamp.replace("Z", "+00:00"))
+        except ValueError:
+            return 0
+        return round(time.timestamp() * 1000)
 
 
 class Usage(msgspec.Struct, gc=False):
@@ -30,7 +42,7 @@ class Usage(msgspec.Struct, gc=False):
 class Message(msgspec.Struct, gc=False):
     content: str | list[Json] = ""
     id: str = ""
-    model: str = ""
+    model: str | None = None
     stop_reason: str | None = None
     usage: Usage = msgspec.field(default_factory=Usage)
 
@@ -68,6 +80,7 @@ class Attachment(Record, tag="attachment"):
     class Payload(msgspec.Struct, gc=False):
         type: str = ""
         prompt: Any = None  # of a queued command
+        call: str = msgspec.field(default="", name="toolUseID")
 
     attachment: Payload
 
@@ -123,3 +136,23 @@ class Follower:
                 self._offset += len(line)
                 if record := parse(line):
                     yield record
+
+
+def deferred_call(path: str) -> Json | None:
+    """The tool call that a hook deferred, here or in print mode, if the conversation ends there."""
+    if not any(tail(path, mark.encode()) for mark in (DEFERRED, _DEFERRED_IN_PRINT_MODE)):
+        return None
+    calls: dict[str, Json] = {}
+    deferred = ""
+    for record in Follower(path).read():
+        match record:
+            case Assistant() if record.message.model != "<synthetic>":
+                calls = {b["id"]: b for b in record.message.blocks if b["type"] == "tool_use"}
+                deferred = ""
+            case User() if not record.is_meta:
+                deferred = ""
+            case System() if DEFERRED in record.content:
+                deferred = record.content.rpartition(" ")[2]
+            case Attachment() if record.attachment.type == _DEFERRED_IN_PRINT_MODE:
+                deferred = record.attachment.call
+    return calls.get(deferred)

@@ -4,20 +4,18 @@ events come from following its transcript. `fallback` refuses what cannot be don
 
 from __future__ import annotations
 
-import asyncio
 import os
 
 import msgspec
-from watchdog.events import FileSystemEvent, FileSystemEventHandler
-from watchdog.observers import Observer
 
 from claude_tmux.claude import history
 from claude_tmux.claude import transcript as records
 from claude_tmux.claude.launch import Launch
 from claude_tmux.claude.link import Link, OnEvent, OnFault, Prompt
 from claude_tmux.claude.program import config_folder
-from claude_tmux.claude.settings import permission_mode, read_text
+from claude_tmux.claude.settings import read_text
 from claude_tmux.claude.translator import Translator
+from claude_tmux.claude.watcher import Watcher
 from claude_tmux.codec import decode
 from claude_tmux.rules import events as ev
 from claude_tmux.waiting import Background
@@ -28,7 +26,7 @@ class TranscriptLink(Link):
         self._launch = launch
         self._on_event = on_event
         self._tasks = Background(on_fault)
-        self._translator = Translator(permission_mode(launch.options))
+        self._translator = Translator(launch.mode)
         self._state = ev.State("idle")
         path = history.transcript_path(launch.options, launch.session_id)
         self._follower = records.Follower(path, os.path.getsize(path)) if path else None
@@ -47,7 +45,7 @@ class TranscriptLink(Link):
     async def _follow(self, follower: records.Follower | None, pid: int) -> None:
         options = self._launch.options
         status = os.path.join(config_folder(options), "sessions", f"{pid}.json")
-        with _Watcher() as watcher:
+        with Watcher() as watcher:
             while True:
                 watcher.watch(os.path.dirname(status))
                 watcher.watch(history.project_folder(options))
@@ -74,54 +72,3 @@ class TranscriptLink(Link):
         if self.started and state != self._state:
             self._state = state
             self._on_event(state)
-
-
-async def probe_saved(launch: Launch) -> None:
-    """Wait until the transcript has Claude Code's reply to our probe.
-
-    Stopped any sooner, 2.1.200 leaves a file that takes up the id but cannot be resumed.
-    """
-    options = launch.options
-    with _Watcher() as watcher:
-        while True:
-            for folder in (history.project_folder(options), *history.project_folders(options)):
-                watcher.watch(folder)
-            if path := history.transcript_path(options, launch.session_id):
-                watcher.watch(os.path.dirname(path))
-                if history.tail(path, f"command: /{launch.probe}".encode()):
-                    return
-            await watcher.changed()
-
-
-class _Watcher(FileSystemEventHandler):
-    """Wakes us when anything is written in some folders, which need not exist yet."""
-
-    def __init__(self) -> None:
-        self._loop = asyncio.get_running_loop()
-        self._changed = asyncio.Event()
-        self._observer = Observer()
-        self._watched: set[str] = set()
-
-    def __enter__(self) -> _Watcher:
-        self._observer.start()
-        return self
-
-    def __exit__(self, *exc_info: object) -> None:
-        self._observer.stop()
-        self._observer.join()
-
-    def watch(self, folder: str) -> None:
-        while not os.path.isdir(folder):
-            folder = os.path.dirname(folder)
-        if folder not in self._watched:
-            self._watched.add(folder)
-            self._observer.schedule(self, folder)
-            self._changed.set()  # for whatever happened there before we looked
-
-    async def changed(self) -> None:
-        await self._changed.wait()
-        self._changed.clear()
-
-    def on_any_event(self, event: FileSystemEvent) -> None:
-        if event.event_type in ("created", "modified", "moved"):  # and not our own reading
-            self._loop.call_soon_threadsafe(self._changed.set)

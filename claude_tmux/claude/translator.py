@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from datetime import datetime
 
 from claude_tmux.claude import transcript as records
 from claude_tmux.codec import Json
@@ -23,7 +22,7 @@ class Translator:
         self._responses: dict[str, records.Message] = {}  # each block repeats its usage
 
     def translate(self, record: records.Record, since: float) -> Iterator[ev.Event]:
-        at = _milliseconds(record.timestamp)
+        at = record.at
         if record.is_sidechain or at < int(since * 1000):  # a fork begins with a copy of the past
             return
         match record:
@@ -82,7 +81,7 @@ class Translator:
         response = {"id": message.id, "stop_reason": message.stop_reason}
         content = ev.Message("assistant", content=message.blocks)
         yield ev.Row(
-            "response", content, record.uuid, ev.Origin(model=message.model), response, at=at
+            "response", content, record.uuid, ev.Origin(model=message.model or ""), response, at=at
         )
         if failed:  # no `turn_duration` follows
             yield from self._end("error", at)
@@ -112,10 +111,3 @@ def _row(
 ) -> ev.Row:
     message = ev.Message(kind, name, [{"type": "text", "text": text}])
     return ev.Row(door, message, record.uuid, at=at)
-
-
-def _milliseconds(timestamp: str) -> int:
-    try:
-        return round(datetime.fromisoformat(timestamp.replace("Z", "+00:00")).timestamp() * 1000)
-    except ValueError:
-        return 0

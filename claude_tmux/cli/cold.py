@@ -55,7 +55,9 @@ class OwnConsole(Console):
         self._writer.start()
 
     async def prompt(self) -> str:
-        return self._text or await in_thread(lambda: prompt.read(self._options))
+        if self._text is None:
+            return await in_thread(lambda: prompt.read(self._options))
+        return self._text
 
     async def read(self) -> bytes:
         return await in_thread(stdio.read)

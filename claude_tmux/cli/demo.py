@@ -25,6 +25,7 @@ def staged(options: Options, reply: Step) -> Iterator[Options]:
     with StandIn(default=reply) as api, Home(api.url) as home:
         # Nothing may outlive the home.
         rehearsal = options.changed({"--claude-path": [claude], "--keep": None, "--warm": None})
+        rehearsal.settings_env = {}
         rehearsal.cwd = str(home.project)
         rehearsal.env = {name: value for name, value in home.env.items() if name != "TMUX_TMPDIR"}
         if "TMUX_TMPDIR" in options.env:  # so that --list and --attach find the run

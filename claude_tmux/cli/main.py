@@ -6,6 +6,7 @@ import os
 import time
 
 from claude_tmux import __version__
+from claude_tmux.claude import variables
 from claude_tmux.cli import prompt, stdio
 from claude_tmux.errors import ClaudeTmuxError, UsageError
 from claude_tmux.options import Options, parse
@@ -35,6 +36,7 @@ def _dispatch(options: Options) -> int:
         from claude_tmux.cli.manage import manage
 
         return manage(options)
+    options = variables.applied(options)
     if "--doctor" in options:
         from claude_tmux.cli.doctor import doctor
 

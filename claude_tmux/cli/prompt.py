@@ -5,11 +5,10 @@ from __future__ import annotations
 import _thread
 import os
 
-from claude_tmux.claude.settings import decode_text
+from claude_tmux.claude.settings import by_source, decode_text
 from claude_tmux.cli import stdio
 from claude_tmux.errors import InputError, UsageError
-from claude_tmux.flags import FLAGS
-from claude_tmux.options import Options
+from claude_tmux.options import PROMPT_SOURCES, Options, no_prompt
 
 LIMIT = 10 * 1024 * 1024
 _PATIENCE = 3  # seconds, for a stdin that stays open and silent
@@ -17,7 +16,6 @@ _SILENT = (
     "Warning: no stdin data received in 3s, proceeding without it. If piping from a slow "
     "command, redirect stdin explicitly: < /dev/null to skip, or wait longer."
 )
-_SOURCES = "through stdin or as a prompt argument when using --print"
 
 
 def is_piped(options: Options) -> bool:
@@ -31,22 +29,21 @@ def read(options: Options) -> str:
     else:
         body = _read_stdin().decode(errors="replace") if is_piped(options) else ""
     prompt = f"{argument}\n{body}" if argument and body else argument or body
-    if not prompt:
-        raise InputError(f"Error: Input must be provided either {_SOURCES}{_hint(options)}")
+    if not (prompt or _may_have_its_own(options)):
+        raise no_prompt(options)
     if prompt.isspace():
         raise InputError(
-            f"Error: Input contained only whitespace. Provide a prompt with text {_SOURCES}"
+            f"Error: Input contained only whitespace. Provide a prompt with text {PROMPT_SOURCES}"
         )
     return prompt
 
 
-def _hint(options: Options) -> str:
-    for name, values in options.flags.items():
-        if FLAGS[name].value.endswith("...") and len(values) > 1:
-            return (
-                f"\n{name} took {values[-1][:40]!r} as a value: put the prompt first, or after --"
-            )
-    return ""
+def _may_have_its_own(options: Options) -> bool:
+    """A deferred call, an agent's `initialPrompt` or a hook's `initialUserMessage` needs none."""
+    flagged = any(flag in options for flag in ("--resume", "--continue", "--agent"))
+    return flagged or bool(
+        by_source(options, "agent") | by_source(options, "hooks", "SessionStart")
+    )
 
 
 def _read_file(path: str) -> str:

@@ -61,6 +61,13 @@ class TurnEnd(Event, tag="turn.end"):
     answer: str | None = None  # a subagent's
 
 
+class Ending(Event, tag="ending"):
+    """The conversation is saved, and the user's SessionEnd hooks have run."""
+
+    reason: str = ""
+    cost: float | None = None
+
+
 class Oversized(Event, tag="oversized"):
     """The prompt does not fit, and Claude Code would send only its two ends. Print mode fails."""
 
@@ -113,7 +120,7 @@ class Report(Event, tag="report"):
 
 
 class ToolCheck(Event, tag="tool.check"):
-    """The permission check did not simply allow a call. An answer overrules it."""
+    """The permission check has judged a call. An answer overrules it."""
 
     tool_use_id: str
     tool: str
@@ -122,6 +129,9 @@ class ToolCheck(Event, tag="tool.check"):
     decision: str = "deny"
     rule: str = ""  # the rule that decided, or the event whose hook did
     hook: str = ""
+    read_only: bool = field(default=False, name="isReadOnly")
+    deferred: bool = False  # by a PreToolUse hook, which interactive Claude Code ignores
+    blocked: str | None = None  # by one with `asyncRewake`, which it does not wait for
 
 
 class ToolJudge(Event, tag="tool.judge"):
@@ -132,7 +142,7 @@ class ToolJudge(Event, tag="tool.judge"):
 
 
 class ToolRun(Event, tag="tool.run"):
-    """A call that had a `ToolCheck` runs after all."""
+    """A call that its check did not allow runs after all."""
 
     tool_use_id: str
 
@@ -207,6 +217,10 @@ class TaskStopped(Event):
     task: str
 
 
+class Deferred(Event):
+    """The conversation now says that a call is deferred."""
+
+
 class Decided(Event):
     """The reply to a `Consult`, or why there is none."""
 
@@ -232,6 +246,18 @@ class Note(Struct):
     text: str
 
 
+class Continue(Struct):
+    """Submit a prompt of our own, whose turn is part of the open one."""
+
+    text: str
+
+
+class Defer(Struct):
+    """Record that a call is deferred, and report back with `Deferred`."""
+
+    call: str
+
+
 class Consult(Struct):
     """Ask the permission prompt tool, and report back with `Decided`."""
 
@@ -239,5 +265,5 @@ class Consult(Struct):
     request: Json
 
 
-Order = Answer | Abort | Note | Consult
+Order = Answer | Abort | Note | Continue | Defer | Consult
 Outcome = Json | Order  # a dict is one of print mode's messages

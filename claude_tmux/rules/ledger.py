@@ -21,6 +21,8 @@ class Ledger:
         self._models: dict[str, Json] = {}
 
     def add(self, usage: Json) -> None:
+        if not usage.get("model"):  # a gateway may not say
+            return
         totals = self._models.get(usage["model"], {})
         # Whatever else Claude Code had written for this model, such as its cost, is out of date.
         self._models[usage["model"]] = {

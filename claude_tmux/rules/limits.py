@@ -15,10 +15,11 @@ class Limits:
         self._budget = float(options.get("--max-budget-usd", "inf"))
         self._spent_before: float | None = None
 
-    def before(self, step: Step) -> Failure | None:
+    def before(self, step: Step, number: int) -> Failure | None:
+        """`number` counts the main loop's requests in this turn, from 1."""
         if self._spent_before is None:
             self._spent_before = step.cost
-        if step.agent is None and 0 < self._turns <= step.index:
+        if step.agent is None and 0 < self._turns < number:
             return out_of_turns(self._turns)
         return self.after(step.cost)
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from claude_tmux.codec import Json
 from claude_tmux.names import NEED_A_PERSON
 from claude_tmux.options import Options
@@ -35,6 +37,7 @@ class Permissions:
         self._unchecked: set[str] = set()
         self._consulted: dict[int, object] = {}
         self.guarded = False
+        self.granted = False  # an answer has changed the rules or the mode
         self.in_hooks = 0  # requests that the user's own hooks are looking at
 
     @property
@@ -47,15 +50,19 @@ class Permissions:
         self.in_hooks = 0
         self._consulted.clear()
 
-    def checked(self, check: ToolCheck, options: Options, mode: object) -> Iterator[Answer]:
-        self._doubted[check.tool_use_id] = check
+    def checked(self, check: ToolCheck, options: Options, session: Json) -> Iterator[Answer]:
+        mode, verdict = session.get("permission_mode"), _overruled(check, session)
+        if verdict:
+            check = replace(check, **verdict)
+        if check.decision != "allow":
+            self._doubted[check.tool_use_id] = check
         # Under a guard we would not hear the request. These modes may yet decide it without one.
         personal = check.tool in NEED_A_PERSON or check.rule or check.hook
         left_to_mode = mode == "dontAsk" or (mode == "auto" and not personal)
-        last_chance = self.guarded and not left_to_mode and "--ask" not in options
+        if check.decision == "ask" and self.guarded and not (left_to_mode or "--ask" in options):
+            verdict = {"decision": "deny", "reason": check.reason or _not_granted(check.tool)}
         if check.id:
-            refusal = {"decision": "deny", "reason": check.reason or _not_granted(check.tool)}
-            yield Answer(check.id, refusal if last_chance and check.decision == "ask" else None)
+            yield Answer(check.id, verdict)
 
     def ran(self, call: str) -> None:
         self._doubted.pop(call, None)
@@ -80,6 +87,7 @@ class Permissions:
         check = self._claim(tool, arguments)
         self.in_hooks = max(0, self.in_hooks - 1)
         if "decision" in hook.result or "--ask" in options:
+            self.granted |= bool(hook.result.get("decision", {}).get("updatedPermissions"))
             yield Answer(hook.id, hook.result)
         elif options.prompt_tool:
             self._consulted[hook.id] = arguments
@@ -101,7 +109,7 @@ class Permissions:
         if behavior == "allow":
             decision = {"behavior": "allow", "updatedInput": reply.get("updatedInput") or arguments}
             if updates := reply.get("updatedPermissions"):
-                decision["updatedPermissions"] = updates
+                decision["updatedPermissions"], self.granted = updates, True
             return Answer(decided.id, {"decision": decision})
         if behavior == "deny":
             return _deny(decided.id, str(reply.get("message", "")), bool(reply.get("interrupt")))
@@ -125,6 +133,19 @@ class Permissions:
         if check:
             self._asked.add(check.tool_use_id)
         return check
+
+
+def _overruled(check: ToolCheck, session: Json) -> Json | None:
+    """Our verdict on a call that print mode would hold back, and interactive mode does not."""
+    if check.blocked is not None:
+        return {"decision": "deny", "reason": f"A PreToolUse hook blocked it: {check.blocked}"}
+    if check.deferred and check.agent:
+        return {"decision": "deny", "reason": "A PreToolUse hook deferred it"}
+    # Where bypass mode is on offer, plan mode allows everything (2.1.358).
+    is_unexplained = check.decision == "allow" and not (check.read_only or check.rule or check.hook)
+    if session.get("permission_mode") == "plan" and session.get("may_bypass") and is_unexplained:
+        return {"decision": "ask", "reason": f"Cannot use {check.tool} while in plan mode."}
+    return None
 
 
 def _not_granted(tool: object) -> str:

@@ -9,9 +9,6 @@ from claude_tmux.names import NEED_A_PERSON, NOT_IN_PRINT_MODE
 from claude_tmux.options import Options
 from claude_tmux.rules.structured import Structured
 
-# A turn may try again after we refuse a request, as when a hook sends the model back.
-_RETRIES = 32
-
 
 def hidden_tools(options: Options) -> list[str]:
     hidden = [*NOT_IN_PRINT_MODE]
@@ -20,13 +17,12 @@ def hidden_tools(options: Options) -> list[str]:
     return hidden + ([options.prompt_tool] if options.prompt_tool.startswith("mcp__") else [])
 
 
-def plan(options: Options, structured: Structured | None, heard: Iterable[str]) -> Json:
+def plan(
+    options: Options, structured: Structured | None, heard: Iterable[str], replays: bool
+) -> Json:
     chunks = "--include-partial-messages" in options
-    requests: Json | None = None  # a matcher for the requests that we see, and may refuse
-    if chunks or structured or "--max-budget-usd" in options:
-        requests = {}
-    elif limit := int(options.get("--max-turns", "0")):
-        requests = {"index": list(range(limit, limit + _RETRIES))}
+    is_limited = "--max-budget-usd" in options or "--max-turns" in options
+    hides_agents = options.is_on("CLAUDE_AGENT_SDK_DISABLE_BUILTIN_AGENTS")
     asks = ["PermissionRequest", "Elicitation", *options.hooks]
     if structured:
         asks.append("Stop")
@@ -35,7 +31,9 @@ def plan(options: Options, structured: Structured | None, heard: Iterable[str]) 
     return {
         "hiddenTools": hidden_tools(options),
         "listsAgents": options.shows_messages,
-        "requests": requests,
+        "hiddenAgents": {"source": "built-in"} if hides_agents else None,
+        "requests": bool(chunks or structured or is_limited or replays),
+        "schedules": options.streams_input,
         "chunks": chunks,
         "tool": structured and structured.tool,
         "asks": asks,

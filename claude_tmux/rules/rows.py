@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from claude_tmux.codec import Json
+from claude_tmux.codec import Json, encode
 from claude_tmux.names import new_id
 from claude_tmux.rules.events import Message, Origin, Row, Spawn, ToolCheck
 from claude_tmux.rules.structured import as_in_print_mode
@@ -86,6 +86,17 @@ def local_reply(text: str, stop_reason: str = "end_turn") -> Json:
     if stop_reason == "end_turn":
         reply["message"] |= {"stop_reason": stop_reason, "stop_sequence": None}
     return reply
+
+
+def as_response(call: Json) -> Json:
+    """A tool call, as the chunks and the result of a request that the relay answers itself."""
+    chunks = [
+        {"kind": "tool", "index": 0, "id": call["id"], "name": call["name"]},
+        {"kind": "input", "index": 0, "json": encode(call["input"]).decode()},
+        {"kind": "stop", "stopReason": "tool_use", "usage": None},
+    ]
+    uses = [{"name": call["name"], "input": call["input"]}]
+    return {"chunks": chunks, "result": {"toolUses": uses, "stopReason": "tool_use"}}
 
 
 def of_subagent(row: Row, spawn: Spawn | None, with_text: bool) -> Iterator[Json]:

@@ -35,6 +35,10 @@ from claude_tmux.rules.tasks import Tasks
 from claude_tmux.rules.turn import Failure, Turn, cut_short, out_of_attempts
 
 _TOO_LONG = "Prompt is too long"
+_RESUME, _RESUME_VARIABLE = "Continue from where you left off.", "CLAUDE_CODE_RESUME_PROMPT"
+_CUT_OFF = "The response above may be incomplete."
+_GO_ON = "Your last response was cut off. Give its unfinished text again in full, with no apology."
+_MOST_CUTS = 3
 _SESSION_FIELDS = ("session_id", "transcript_path", "cwd", "permission_mode")
 # After these, what the model says next is a new response.
 _BETWEEN_RESPONSES = ("PostToolBatch", "Stop")
@@ -43,7 +47,9 @@ _BETWEEN_RESPONSES = ("PostToolBatch", "Stop")
 class Rules:
     """The rules for one Claude Code process, which may serve many calls."""
 
-    def __init__(self, options: Options, session_id: str, user_hooks: Matchers) -> None:
+    def __init__(
+        self, options: Options, session_id: str, user_hooks: Matchers, deferred: Json | None = None
+    ) -> None:
         self.session: Json = {"session_id": session_id, "cwd": options.cwd}
         self.ledger = Ledger()
         self.tasks = Tasks()
@@ -62,6 +68,10 @@ class Rules:
         self._waiting_since = 0  # for the model
         self._state = ev.State("idle")
         self.has_crons = False
+        self.can_continue = True  # the link can submit a prompt of ours
+        self.deferring = False  # a call is held for ever, so this process can take no more prompts
+        self._replay = deferred  # such a call from an earlier process, to be made again
+        self.own_prompts = [options.variable(_RESUME_VARIABLE) or _RESUME] if deferred else []
         self.begin_call(options)
 
     def begin_call(self, options: Options) -> None:
@@ -72,7 +82,9 @@ class Rules:
 
     @property
     def plan(self) -> Json:
-        return plan(self.options, self._structured, self._hook_events.configured)
+        return plan(
+            self.options, self._structured, self._hook_events.configured, bool(self._replay)
+        )
 
     @property
     def guarded(self) -> bool:
@@ -81,6 +93,15 @@ class Rules:
     @property
     def settled(self) -> bool:
         return self.turn is None and not self.tasks.outstanding
+
+    @property
+    def may_park(self) -> bool:
+        return self.settled and not (self.has_crons or self.deferring)
+
+    @property
+    def keeps_grants(self) -> bool:
+        """Whether this process may allow more than a new one would."""
+        return self._permissions.granted
 
     @property
     def needs_a_person_for(self) -> str | None:
@@ -116,6 +137,8 @@ class Rules:
                 yield from self._partials.chunk(event)
             case ev.Row():
                 yield from self._row(event)
+            case ev.TurnStart(agent=None) if self.turn and self.turn.goes_on:
+                self.turn.id, self.turn.goes_on, self._waiting_since = event.turn, False, event.at
             case ev.TurnStart(agent=None):
                 self.turn = self.turn or Turn(event.at, prompted=False)
                 self.turn.id, self.turn.count = event.turn, 1
@@ -131,6 +154,7 @@ class Rules:
                     yield from self._answered_locally(event.text, event.at)
             case ev.State():
                 self._state = event
+                self._permissions.granted |= event.status == "waiting" and "--ask" in self.options
                 if event.status == "idle" and self._command_text is not None:
                     yield from self._answered_locally(self._command_text, event.at)
             case ev.Oversized() if self.turn and self.turn.api_error is None:
@@ -149,8 +173,9 @@ class Rules:
                 self._permissions.in_hooks += event.name == "PermissionRequest"
                 yield from self._hook_events.started(event)
             case ev.ToolCheck():
-                mode = self.session.get("permission_mode")
-                yield from self._permissions.checked(event, self.options, mode)
+                yield from self._check(event)
+            case ev.Deferred() if self.turn:
+                yield self._close(self.turn, event.at)
             case ev.ToolRun():
                 self._permissions.ran(event.tool_use_id)
             case ev.ToolJudge():
@@ -159,6 +184,8 @@ class Rules:
                 yield self._permissions.decided(event)
             case ev.ToolDone(agent=None):
                 self._tool_results[event.tool_use_id] = event.result
+                if self.calls.get(event.tool_use_id, {}).get("name") == "EnterPlanMode":
+                    self.session["permission_mode"] = "plan"
                 yield from self.tasks.tool_done(event, self.calls.get(event.tool_use_id, {}))
             case ev.Output():
                 yield Answer(event.id, self._output(event.input))
@@ -219,6 +246,14 @@ class Rules:
     def _main_row(self, turn: Turn, row: ev.Row, tool_result: object) -> Iterator[Json]:
         if row.message.type == "assistant":
             given_id = row.response.get("id")
+            if turn.replayed and turn.replayed in (
+                block.get("id") for block in row.message.content
+            ):
+                turn.count -= 1  # the caller has seen this call, in an earlier run
+                return
+            if row.origin.model == rows.SYNTHETIC and self._may_go_on(turn, row):
+                turn.goes_on, turn.cuts = True, turn.cuts + 1
+                return
             if row.origin.model == rows.SYNTHETIC:
                 row, turn.response_id = rows.as_print_mode_words_it(row), None
             if turn.response_id is None or given_id not in (None, turn.response_id):
@@ -240,6 +275,11 @@ class Rules:
         if self.guarded and row.message.type != "attachment":
             self._in_place_of_hooks(turn, row)
         self._waiting_since = row.at
+
+    def _may_go_on(self, turn: Turn, error: ev.Row) -> bool:
+        """Print mode asks for the rest of a response that was cut off; interactive mode fails."""
+        is_cut = error.message.text.endswith(_CUT_OFF) and turn.stop_reason != "tool_use"
+        return is_cut and turn.cuts < _MOST_CUTS and self.can_continue
 
     def _in_place_of_hooks(self, turn: Turn, row: ev.Row) -> None:
         """Under a guard, rows must tell us what Stop and PostToolBatch would."""
@@ -263,6 +303,8 @@ class Rules:
         if hook.name == "PreToolUse" and self.turn and "agentId" not in hook.input:
             self.turn.stop_after_tools |= {k: result[k] for k in STOP_FIELDS if k in result}
         in_main_loop = "agent_id" not in hook.input and hook.name != "PreToolUse"
+        if hook.name == "SessionStart" and hook.input.get("source") in ("startup", "resume"):
+            self.own_prompts += filter(None, [result.get("initialUserMessage")])
         if in_main_loop:
             self.session |= {key: hook.input[key] for key in _SESSION_FIELDS if key in hook.input}
         if (turn := self.turn) and in_main_loop:
@@ -290,8 +332,26 @@ class Rules:
             return {"block": NUDGE} | hook.result
         return hook.result
 
+    def _check(self, check: ev.ToolCheck) -> Iterator[Outcome]:
+        turn, call = self.turn, self.calls.get(check.tool_use_id)
+        if self.deferring:
+            return
+        is_deferred = check.deferred and check.decision != "deny" and not check.agent
+        if is_deferred and call and turn and turn.calls <= 1:  # print mode defers only a lone call
+            self.deferring = self.halted = True
+            turn.deferred = {key: call[key] for key in ("id", "name", "input")}
+            yield ev.Defer(check.tool_use_id)
+        else:
+            yield from self._permissions.checked(check, self.options, self.session)
+
     def _step(self, step: ev.Step) -> Iterator[Outcome]:
-        if failure := self._limits.before(step):
+        if self.turn and not step.agent:
+            if call := self._replay:
+                self._replay, self.turn.replayed = None, call["id"]
+                yield Answer(step.id, rows.as_response(call))
+                return
+            self.turn.requests += 1
+        if failure := self._limits.before(step, self.turn.requests if self.turn else 0):
             self._halt(failure)
         yield Answer(step.id, not self.halted)
         if self._partials and self.turn and not step.agent and not self.halted:
@@ -300,11 +360,12 @@ class Rules:
     def _output(self, output: Json) -> Json:
         assert self._structured
         fault = self._structured.fault(output)
+        attempts = self.options.number("MAX_STRUCTURED_OUTPUT_RETRIES", ATTEMPTS)
         if turn := self.turn:
             turn.output = turn.output if fault else output
             turn.invalid_outputs += bool(fault)
-            if fault and turn.invalid_outputs >= ATTEMPTS:
-                self._halt(out_of_attempts(ATTEMPTS, fault))
+            if fault and turn.invalid_outputs >= attempts:
+                self._halt(out_of_attempts(attempts, fault))
         accepted = {"result": "Structured output provided successfully", "isEnd": True}
         return {"deny": fault} if fault else accepted
 
@@ -319,7 +380,8 @@ class Rules:
             return
         if (turn := self.turn) and turn.id is None:  # the caller's own `/skill` forked
             turn.text, self.ledger.cost = report.text, report.cost
-            turn.failure = None if report.status == "completed" else cut_short(report.text)
+            if report.status != "completed":
+                turn.failure = turn.failure or cut_short(report.text)
             yield ev.Note(f"The skill's result:\n{report.text}")
         else:
             yield from self._forks.feed(report)
@@ -328,7 +390,7 @@ class Rules:
 
     # The end of a turn
 
-    def _turn_end(self, end: ev.TurnEnd) -> Iterator[Json]:
+    def _turn_end(self, end: ev.TurnEnd) -> Iterator[Outcome]:
         if end.usage:
             self.ledger.add(end.usage)
         if end.agent:
@@ -337,9 +399,15 @@ class Rules:
         self.ledger.cost = end.cost
         if (turn := self.turn) is None:
             return
-        turn.usage = {field: (end.usage or {}).get(field, 0) for field in TOKENS}
+        turn.usage = {name: turn.usage[name] + (end.usage or {}).get(name, 0) for name in TOKENS}
         if failure := self._limits.after(end.cost):
             self._halt(failure)
+        elif turn.goes_on:
+            yield ev.Continue(_GO_ON)
+            return
+        elif self.tasks.rewoken and turn.concluded and not self.options.streams_input:
+            turn.goes_on, turn.concluded = True, False  # print mode would have waited for the hook
+            return
         elif end.reason in ("error", "refusal"):
             turn.api_error, turn.terminal_reason = turn.text, "api_error"
             turn.stop_reason = "refusal" if end.reason == "refusal" else "stop_sequence"

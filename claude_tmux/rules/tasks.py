@@ -29,6 +29,11 @@ class Tasks:
     def outstanding(self) -> bool:
         return bool(self._running or self._listed or self._queued)
 
+    @property
+    def rewoken(self) -> bool:
+        """Whether a hook with `asyncRewake` has something to tell the model."""
+        return any(not _field(text, "task-id") for text in self._queued)
+
     def spawned(self, spawn: Spawn) -> Iterator[Json]:
         assert spawn.agent
         self.agents[spawn.agent] = spawn
@@ -77,7 +82,8 @@ class Tasks:
             if row.door != "queue":
                 if text not in self._queued and not self._knows(_field(text, "task-id")):
                     continue  # only a quotation
-                self._delivered.add(text)
+                if _field(text, "task-id"):  # a hook may send the same words again
+                    self._delivered.add(text)
             elif text in self._delivered:
                 continue
             elif text not in self._queued:  # a second queue row takes it out of the queue

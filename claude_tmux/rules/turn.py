@@ -60,6 +60,12 @@ class Turn:
         self.output: Json | None = None  # for --json-schema, as are the next two
         self.invalid_outputs = 0
         self.nudged = False
+        self.requests = 0
+        self.goes_on = False  # Claude Code's next turn is part of this one
+        self.cuts = 0  # responses that were cut off
+        self.calls = 0  # of tools, in the latest response
+        self.deferred: Json | None = None  # the call that it ended at
+        self.replayed: str | None = None  # the id of the deferred call that it began with
         self.response_id: str | None = None
         self._last_block = ""
 
@@ -67,6 +73,7 @@ class Turn:
         """The relay does not see a response's id. Ours serves to group its blocks."""
         self.response_id = response_id or f"msg_{new_id().replace('-', '')}"
         self.text, self._last_block, self.stop_reason = "", "", "end_turn"
+        self.calls = 0
         return self.response_id
 
     def add(self, block: Json) -> None:
@@ -74,7 +81,7 @@ class Turn:
             parted = self.text and self._last_block != "text"
             self.text += ("\n\n" if parted else "") + block["text"]
         elif block["type"] == "tool_use":
-            self.stop_reason = "tool_use"
+            self.stop_reason, self.calls = "tool_use", self.calls + 1
         self._last_block = block["type"]
 
     def result(self, at: int) -> Json:
@@ -93,6 +100,9 @@ class Turn:
         if failure := self.failure:
             ending = {"subtype": failure.subtype, "terminal_reason": failure.terminal_reason}
             return message | ending | {"is_error": True, "errors": [failure.error]}
+        if self.deferred:
+            ending = dict.fromkeys(("stop_reason", "terminal_reason"), "tool_deferred")
+            return message | ending | {"result": "", "deferred_tool_use": self.deferred}
         if self.id is None:
             return message | {"result": self.text}
         return message | {"terminal_reason": self.terminal_reason} | self._answer()

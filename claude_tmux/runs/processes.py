@@ -6,6 +6,7 @@ it but a variable that they inherited.
 
 from __future__ import annotations
 
+import contextlib
 import sys
 
 import psutil
@@ -43,6 +44,31 @@ def kill_leftovers(card: Card) -> None:
                 process.kill()
             except psutil.Error:
                 continue
+
+
+def wait_for(pids: set[int], run: str) -> None:
+    """Wait until those of these processes that are the run's have been reaped."""
+    psutil.wait_procs(_of_run(pids, run))
+
+
+def kill_trees(pids: set[int], run: str) -> None:
+    """Kill those of these processes that are the run's, and their descendants."""
+    for root in _of_run(pids, run):
+        with contextlib.suppress(psutil.Error):
+            for process in (root, *root.children(recursive=True)):
+                with contextlib.suppress(psutil.Error):
+                    process.kill()
+
+
+def _of_run(pids: set[int], run: str) -> list[psutil.Process]:
+    found = []
+    for pid in pids:
+        with contextlib.suppress(psutil.Error, OSError):
+            process = psutil.Process(pid)
+            # One that has ended has no environment left to tell by.
+            if process.status() == psutil.STATUS_ZOMBIE or process.environ().get(MARK) == run:
+                found.append(process)
+    return found
 
 
 def terminate(pid: int, card: Card) -> psutil.Process | None:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from claude_tmux.claude import settings
+from claude_tmux.claude import settings, variables
 from claude_tmux.codec import Json, encode
 from claude_tmux.errors import UsageError
 from claude_tmux.flags import COMMAND, FLAGS, Flag
@@ -136,7 +136,7 @@ def resolve(given: ClaudeAgentOptions, streams_input: bool) -> Options:
         if "sandbox" in theirs:
             raise UsageError("both `sandbox` and `settings` set up the sandbox: choose one")
         options.flags["--settings"] = [_json(theirs | {"sandbox": given.sandbox})]
-    return options
+    return variables.applied(options)
 
 
 def tool_servers(given: ClaudeAgentOptions) -> dict[str, ToolServer]:

@@ -12,7 +12,7 @@ from collections.abc import Callable
 
 import msgspec
 
-from claude_tmux.claude import commands, mcp, settings
+from claude_tmux.claude import commands, mcp, modes, settings
 from claude_tmux.codec import Json, encode
 from claude_tmux.errors import ControlError
 from claude_tmux.options import Options
@@ -20,7 +20,6 @@ from claude_tmux.session.session import Session
 
 Flags = dict[str, list[str] | None]  # None takes a flag away
 
-_MODES = ("default", "manual", "acceptEdits", "auto", "bypassPermissions", "dontAsk", "plan")
 _BYPASS = "--dangerously-skip-permissions"
 _MAY_BYPASS = "--allow-dangerously-skip-permissions"
 
@@ -89,6 +88,7 @@ class Control:
                         await self._catch_up()
                 case {"subtype": "set_permission_mode", "mode": mode}:
                     self._check_restart(mid_turn)
+                    await session.open()
                     await self._restart(self._mode_flags(mode))
                     return {"mode": mode}
                 case {"subtype": "mcp_toggle", "serverName": str(name), "enabled": bool(enabled)}:
@@ -181,10 +181,9 @@ class Control:
         return merged
 
     def _mode_flags(self, mode: object) -> Flags:
-        if mode not in _MODES:
+        if mode not in (*modes.MODES, "manual"):
             raise ControlError(f"{mode!r} is not a permission mode")
-        given = self._given
-        may_bypass = _MAY_BYPASS in given or settings.permission_mode(given) == "bypassPermissions"
+        may_bypass = _MAY_BYPASS in self._given or self._session.began_in == modes.BYPASS
         if mode == "bypassPermissions" and not may_bypass:
             raise ControlError(f"the session was not launched with {_BYPASS}")
         return {"--permission-mode": [mode], _BYPASS: None, _MAY_BYPASS: _as_switch(may_bypass)}

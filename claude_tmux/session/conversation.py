@@ -25,7 +25,7 @@ from claude_tmux.errors import (
     StartupError,
     UsageError,
 )
-from claude_tmux.options import Options
+from claude_tmux.options import Options, no_prompt
 from claude_tmux.rules.events import now
 from claude_tmux.session.control import Control
 from claude_tmux.session.exchange import Exchange
@@ -59,7 +59,7 @@ async def call(
     except BaseException as error:
         session.fail(error)
         if isinstance(error, ClaudeTmuxError) and not isinstance(error, UsageError | StartupError):
-            caller.emit(session.rules.fail(str(error), now()) | {"fatal": True})
+            await session.break_off(error)
         raise
     finally:
         if timer:
@@ -163,9 +163,18 @@ class Conversation:
     async def _prompt(self, message: Json) -> None:
         session = self._session
         try:
-            prompt = Prompt.of(message["message"]["content"])
-            prompt = prompt._replace(verbatim=bool(message.get("client_composed")))
+            content = message["message"]["content"]
             await self._control.catch_up()
+            await session.open()
+            for text in (own := session.own_prompts()):
+                session.ends_with_run = False
+                await session.send(Prompt(text))
+            if content == "" and not session.options.streams_input and not session.has_preface:
+                if own:
+                    return
+                raise no_prompt(session.options)
+            prompt = Prompt("") if content == "" and session.has_preface else Prompt.of(content)
+            prompt = prompt._replace(verbatim=bool(message.get("client_composed")))
             self._begun = self._done + 1
             self._changes.notify()
             self._note_the_end()

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
+import os
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING
 
 from claude_tmux.claude import fallback, screen
-from claude_tmux.claude.launch import Launch, environment
+from claude_tmux.claude.debug_log import DebugLog
+from claude_tmux.claude.launch import Launch
 from claude_tmux.claude.link import Link, OnEvent, OnFault, Prompt
 from claude_tmux.claude.relay import RelayLost
 from claude_tmux.claude.relay_link import RelayLink
 from claude_tmux.codec import Json
 from claude_tmux.errors import ProcessError
-from claude_tmux.rules.events import Event
+from claude_tmux.rules.events import Ending, Event
 from claude_tmux.runs import GRACE
 from claude_tmux.runs.card import Card, post
 from claude_tmux.session.start_up import StartUp
@@ -26,6 +29,9 @@ if TYPE_CHECKING:
 
 # Claude Code's exit codes when it has ended its own tools: on request, on SIGHUP and on SIGTERM.
 _TIDY = (0, 129, 143)
+_GOES_ON = ("clear", "resume", "unload")  # why a conversation may end while its process does not
+_SIGKILL = 9
+_USUAL_START = 1  # seconds
 
 
 class NoRelay(Exception):
@@ -43,7 +49,8 @@ class Process:
         self.launch = launch
         self._on_event = on_event
         self._on_fault = on_fault
-        self._stopping = False
+        self.log = DebugLog(launch.debug_log, launch.options, launch.session_id)
+        self._stopping = self._ended_tidily = False
         self._changes = Changes()
         self._tasks = Background(self._fault)
         self.card = Card(launch.folder.name, "starting", launch.started, launch.options.cwd, "")
@@ -54,7 +61,7 @@ class Process:
 
             self.link = TranscriptLink(launch, self._event, self._fault)
         else:
-            self.link = RelayLink(launch, self._event, self._fault)
+            self.link = RelayLink(launch, self.log, self._event, self._fault)
             self._spawned()
         if launch.bridge:
             from claude_tmux.claude import bridge_host
@@ -85,11 +92,8 @@ class Process:
         """Wait until the relay can take a prompt."""
         link = self.link
         if isinstance(link, RelayLink):
-            try:
-                await start_up.see_through(self.terminal, link.greet(plan), self._look)
-            except NoRelay:
-                await self._let_it_save()
-                raise
+            greeted = first(link.greet(plan), self._watch_plugins_load())
+            await start_up.see_through(self.terminal, greeted, self._look)
             await link.wait_for_servers()
 
     def prepare(self, prompt: Prompt) -> None:
@@ -118,11 +122,16 @@ class Process:
             try:
                 await self._disconnect()
             finally:
+                self.log.read()
                 self.launch.close()
-                if self.card.pid and code not in _TIDY:
+                if self.card.pid and not (code in _TIDY or self._ended_tidily):
                     from claude_tmux.runs.processes import kill_leftovers
 
                     kill_leftovers(self.card)
+                elif self.log.background_hooks:  # print mode ends these, and leaves others' daemons
+                    from claude_tmux.runs.processes import kill_trees
+
+                    kill_trees(self.log.background_hooks, self.card.name)
 
     async def release(self) -> None:
         """Leave Claude Code running in tmux, with our guards off."""
@@ -134,11 +143,17 @@ class Process:
         await self._disconnect()
         self.launch.close()
 
-    async def _let_it_save(self) -> None:
-        from claude_tmux.claude.transcript_link import probe_saved
+    async def _watch_plugins_load(self) -> None:
+        """`_look` nearly always sees it first, but the screen need not change after the log."""
+        await asyncio.sleep(_USUAL_START)
+        from claude_tmux.claude.watcher import Watcher
 
-        if not environment(self.launch.options).get("CLAUDE_CODE_SKIP_PROMPT_HISTORY"):
-            await first(probe_saved(self.launch), self.terminal.wait(), asyncio.sleep(GRACE))
+        with Watcher() as watcher:
+            watcher.watch(self.launch.folder.path)
+            while not self.log.plugins_loaded:
+                await watcher.changed()
+                self._look("")
+        await asyncio.Future()
 
     def _spawned(self) -> None:
         pid, session_id = self.terminal.pid, self.launch.session_id
@@ -161,7 +176,14 @@ class Process:
             await self.bridges.close()
 
     def _event(self, event: Event) -> None:
-        if not self._stopping:
+        if isinstance(event, Ending):
+            assert isinstance(self.link, RelayLink)
+            if event.reason in _GOES_ON:
+                self.link.relay.answer(event.id, None)
+            else:
+                self._on_event(event)
+                self._kill_at_the_end()
+        elif not self._stopping:
             self._on_event(event)
             self._changes.notify()
 
@@ -175,6 +197,8 @@ class Process:
 
     async def _report_exit(self) -> None:
         code = await self.terminal.wait()
+        if self._ended_tidily:
+            raise ProcessError("Claude Code was stopped before the run was over")
         if not self._plugin_is_banned(screen.plain(self.terminal.output())):  # for `_look` to see
             raise screen.exit_error(self.terminal, code, self.link.started)
 
@@ -184,11 +208,16 @@ class Process:
         )
 
     def _look(self, output: str) -> None:
-        """See whether Claude Code has said that it does not know the relay's command."""
-        link, squeezed = self.link, output.replace(" ", "")
-        if self._plugin_is_banned(output):
-            raise NoRelay
-        if isinstance(link, RelayLink) and f"command:/{self.launch.probe}" in squeezed:
-            if link.hello is None:
+        """See whether Claude Code has loaded its plugins without ours."""
+        if isinstance(self.link, RelayLink) and not (self.link.hello or self.log.plugins_loaded):
+            self.log.read()
+            is_missing = self.log.plugins_loaded and not self.log.relay_loaded
+            if is_missing or self._plugin_is_banned(output):
                 raise NoRelay
-            link.probe_failed()
+
+    def _kill_at_the_end(self) -> None:
+        """Left to finish, it rewrites .claude.json without the lock, and undoes others' changes."""
+        assert isinstance(self.link, RelayLink)
+        self._ended_tidily = True
+        with contextlib.suppress(OSError):
+            os.kill(self.link.relay.peer or self.card.pid, _SIGKILL)

@@ -7,12 +7,12 @@ from collections.abc import Awaitable
 from typing import TypeVar
 
 from claude_tmux.caller import Caller
-from claude_tmux.claude import history, settings
+from claude_tmux.claude import fallback, history, settings, transcript
 from claude_tmux.claude.launch import Launch
 from claude_tmux.claude.link import Prompt
-from claude_tmux.claude.relay_link import RelayLink
+from claude_tmux.claude.relay_link import RelayLink, WrongMode
 from claude_tmux.codec import Json
-from claude_tmux.errors import ControlError, ProcessError
+from claude_tmux.errors import ClaudeTmuxError, ControlError, ProcessError
 from claude_tmux.options import Options
 from claude_tmux.rules import events as ev
 from claude_tmux.rules import guard, hooks
@@ -27,6 +27,10 @@ T = TypeVar("T")
 
 _STUCK = 5  # seconds that a dialog may stay open with nobody to answer it
 _NO_PLUGINS = "this Claude Code, or its policy"
+_DECLINED_KEY = (
+    "ANTHROPIC_API_KEY is set, but Claude Code was once told not to use it: "
+    'run `claude`, and turn on "Use custom API key" in /config'
+)
 
 
 async def _nobody(request: Json) -> Json:
@@ -46,6 +50,7 @@ class Session:
         self.request: consult.Request = _nobody
         self.ends_with_run = False  # if so, the last result waits for Claude Code's own figures
         self.prompted = False  # in this call
+        self.began_in = ""  # the first permission mode, once it is confirmed
         self.failure: BaseException | None = None
         self._changes = Changes()
         self._tasks = Background(self.fail)
@@ -56,6 +61,8 @@ class Session:
         self._start_up = StartUp(self.options, self.caller)
         self._last_result: Json | None = None
         self._announced: Process | None = None
+        self._closed = False
+        self._offset = self._warned = 0
         self._adopt(launch)
         sweep(launch.folder.root)
 
@@ -84,7 +91,7 @@ class Session:
         self.options, self.caller, self.request = options, caller, _nobody
         self.prompted = self.ends_with_run = False
         self._start_up.options, self._start_up.caller = options, caller
-        self._announced = None
+        self._announced, self._warned = None, 0
         self.rules.begin_call(options)
 
     def fail(self, error: BaseException) -> None:
@@ -103,7 +110,7 @@ class Session:
     async def park(self) -> None:
         """Do all that can be done before the next prompt is known. It holds back all else."""
         await self.open()
-        if self.rules.settled and not self.rules.has_crons and not self.process.launch.why_no_relay:
+        if self.rules.may_park and not self.process.launch.why_no_relay:
             await self._describe()
             await self.relay_link.park()
 
@@ -111,8 +118,14 @@ class Session:
         """Run a prompt, up to its result."""
         await self.open()
         await self._changes.until(lambda: self.rules.turn is None)
+        if self.rules.deferring:  # the process waits for ever at that call
+            await self.reconfigure(self.options.changed({"--resume": [self.session_id]}))
         await self._describe()
+        if isinstance(link := self.process.link, RelayLink) and link.preface:
+            prompt = prompt._replace(text=f"{link.preface}\n\n{prompt.text}".removesuffix("\n\n"))
+            link.preface = ""
         self.process.prepare(prompt)
+        self._offset = figures.size_of(self.transcript)
         self.prompted = True
         self._announce()
         self.rules.handed_over(ev.now())
@@ -120,7 +133,26 @@ class Session:
         asyncio.get_running_loop().call_soon(self._post, prompt)
         await self.process.deliver(prompt, self._start_up)
         self.caller.trace("Claude Code has the prompt")
+        self._warn()
         await self._changes.until(lambda: self.rules.turn is not turn)
+
+    def own_prompts(self) -> list[str]:
+        """Those that come before the caller's, once the session is open. Each is given once."""
+        prompts, self.rules.own_prompts = self.rules.own_prompts, []
+        return prompts
+
+    @property
+    def has_preface(self) -> bool:
+        return isinstance(link := self.process.link, RelayLink) and bool(link.preface)
+
+    async def break_off(self, error: ClaudeTmuxError) -> None:
+        """End Claude Code, and give the caller a last result with all that the turn has spent."""
+        turn = self.rules.turn
+        await self.close()
+        result = self.rules.fail(str(error), ev.now()) | {"fatal": True}
+        if turn and (path := self.transcript):
+            result["usage"] = figures.usage_since(path, self._offset, turn.began)
+        self.caller.emit(figures.made_exact(result, self.rules.ledger, self.transcript))
 
     async def settle(self) -> None:
         """Wait for background work, and for the turns that it starts."""
@@ -168,10 +200,17 @@ class Session:
 
     async def close(self) -> None:
         """End Claude Code, or under --keep leave it to a person."""
+        if self._closed:
+            return
+        self._closed = True
         try:
             await self._tasks.cancel()
             await self._consultations.cancel()
-            if "--keep" in self.options and self.prompted and not self.failure:
+            if (
+                "--keep" in self.options
+                and self.prompted
+                and not (self.failure or self.rules.deferring)
+            ):
                 await self.guard(self.process.release())
                 return
         except BaseException:
@@ -184,6 +223,8 @@ class Session:
         self.caller.trace("Claude Code has exited")
         if result := self._last_result:
             self._last_result = None
+            if "deferred_tool_use" in result and (path := self.transcript):  # its turn never ended
+                result["usage"] = figures.usage_since(path, self._offset, 0)
             self.caller.emit(figures.made_exact(result, self.rules.ledger, self.transcript))
 
     # Starting
@@ -205,10 +246,17 @@ class Session:
     def _new_rules(self, launch: Launch) -> Rules:
         user_hooks: hooks.Matchers = {}
         if "--include-hook-events" in self.options:
-            for source in settings.every(self.options, "hooks"):
+            for source in settings.by_source(self.options, "hooks").values():
                 for name, matchers in source.items():
                     user_hooks.setdefault(name, []).extend(matchers)
-        return Rules(self.options, launch.session_id, user_hooks)
+        path = launch.resumed and history.transcript_path(self.options, launch.resumed)
+        deferred = transcript.deferred_call(path) if path else None
+        if deferred and launch.why_no_relay:
+            raise fallback.refusal("resuming a deferred tool call", launch.why_no_relay)
+        rules = Rules(self.options, launch.session_id, user_hooks, deferred)
+        rules.session["may_bypass"] = launch.may_bypass
+        rules.can_continue = not launch.why_no_relay
+        return rules
 
     async def _open(self) -> None:
         try:
@@ -216,22 +264,37 @@ class Session:
         except NoRelay:
             self.caller.trace("our plugin did not load: starting again, to follow the transcript")
             await self._replace(self.options, _NO_PLUGINS)
+        except WrongMode as mode:
+            self.caller.trace(f"the settings ask for {mode} mode: starting again")
+            await self._replace(self.options, mode=str(mode))
+            await self.process.boot(self.rules.plan, self._start_up)
+        self.began_in = self.began_in or self.process.launch.mode
         if self.rules.guarded:
             guard.check_options(self.options)
         self.caller.trace(f"ready, on the {self.link_name}")
 
-    async def _replace(self, options: Options, why_no_relay: str | None = None) -> None:
+    async def _replace(
+        self, options: Options, why_no_relay: str | None = None, mode: str | None = None
+    ) -> None:
         await self.process.stop()
         same: dict[str, list[str] | None] = {"--session-id": [self.session_id]}
         if self.transcript:
             same = dict.fromkeys(("--continue", "--session-id", "--fork-session"))
             same["--resume"] = [self.session_id]
+        if mode:
+            same["--permission-mode"] = [mode]
         self.options = options
         self._adopt(Launch(options.changed(same), why_no_relay))
 
     async def _describe(self) -> None:
         if self.options.shows_messages and not self.process.launch.why_no_relay:
             self.rules.feed(ev.Described(await self.relay_link.take_inventory()))
+
+    def _warn(self) -> None:
+        self.process.log.read()
+        for warning in self.process.log.warnings[self._warned :]:
+            self.caller.notice(warning[0].upper() + warning[1:].partition(" · ")[0])
+            self._warned += 1
 
     def _announce(self) -> None:
         if "--watch" in self.options and self.process.tmux and self._announced is not self.process:
@@ -246,7 +309,9 @@ class Session:
         raise self.failure
 
     def _receive(self, event: ev.Event) -> None:
-        if isinstance(event, ev.Hook) and (matchers := hooks.matching(self.options.hooks, event)):
+        if isinstance(event, ev.Ending):
+            self.rules.ledger.cost = event.cost
+        elif isinstance(event, ev.Hook) and (matchers := hooks.matching(self.options.hooks, event)):
             self._consultations.start(self._call_back(event, matchers))
         else:
             self._apply(event)
@@ -262,7 +327,11 @@ class Session:
                     # It is refused if the turn has ended by itself, which is as good.
                     self.relay_link.relay.call("turn.abort", outcome.turn).cancel()
                 case ev.Note():
-                    self.relay_link.relay.call("session.append", outcome.text).cancel()
+                    self.relay_link.relay.call("session.append", "user", outcome.text).cancel()
+                case ev.Continue():
+                    self._tasks.start(self._continue(outcome.text))
+                case ev.Defer():
+                    self._tasks.start(self._defer(outcome.call))
                 case ev.Consult():
                     self._consultations.start(self._consult(outcome))
                 case {"type": "result"}:
@@ -273,6 +342,15 @@ class Session:
             self._wait_for_a_person(waiting_for)
         self._changes.notify()
 
+    async def _continue(self, text: str) -> None:
+        if dropped := await self.relay_link.relay.call("prompt.submit", text):
+            raise ProcessError(f"the response was cut off, and we may not go on: {dropped}")
+
+    async def _defer(self, call: str) -> None:
+        notice = f"{transcript.DEFERRED} {call}"
+        await self.relay_link.relay.call("session.append", "system", notice)
+        self._apply(ev.Deferred(at=ev.now()))
+
     async def _call_back(self, hook: ev.Hook, matchers: list[Json]) -> None:
         self._apply(await consult.callbacks(hook, matchers, self.rules.session, self.request))
 
@@ -282,6 +360,9 @@ class Session:
 
     def _conclude(self, result: Json) -> None:
         self.caller.trace("the turn is over")
+        is_refused = result["is_error"] and str(result.get("result")).startswith("Not logged in")
+        if is_refused and self.options.variable("ANTHROPIC_API_KEY"):
+            self.caller.notice(_DECLINED_KEY)
         if self.ends_with_run and (self.rules.settled or self.rules.halted):
             self._last_result = result
         else:

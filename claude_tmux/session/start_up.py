@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import asyncio
+import os
 from collections.abc import Awaitable, Callable
 
 from claude_tmux.caller import Caller
 from claude_tmux.claude.dialogs import answer_dialogs
+from claude_tmux.claude.program import home
 from claude_tmux.claude.screen import shown
 from claude_tmux.errors import StartupError
 from claude_tmux.options import Options
@@ -33,11 +35,17 @@ class StartUp:
     async def consent(self, question: str) -> None:
         if "--trust" not in self.options and question not in self._agreed:
             self._asking = True
-            answer = await self.caller.confirm(f"May Claude Code {question}? It saves the answer.")
+            # Claude Code asks about the home folder at every start.
+            forgets = question == f"trust the folder {os.path.realpath(home(self.options))}"
+            saving = "" if forgets else " It saves the answer."
+            answer = await self.caller.confirm(f"May Claude Code {question}?{saving}")
             self._asking = False
             self._changes.notify()
             if not answer:
-                remedy = "pass --trust to say yes, or run `claude` there once"
+                other_way = (
+                    "work outside your home folder" if forgets else "run `claude` there once"
+                )
+                remedy = f"pass --trust to say yes, or {other_way}"
                 why = remedy if answer is None else "you said no"
                 raise StartupError(f"Claude Code asks whether it may {question}: {why}")
         self._agreed.add(question)

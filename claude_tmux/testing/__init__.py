@@ -7,10 +7,11 @@ from claude_tmux.testing.api import StandIn
 from claude_tmux.testing.command import Command, Finished, finish
 from claude_tmux.testing.home import Home
 from claude_tmux.testing.network import isolate_network
-from claude_tmux.testing.script import Failure, Pause, Reply, Request, Thinking, ToolUse
+from claude_tmux.testing.script import Cut, Failure, Pause, Reply, Request, Thinking, ToolUse
 
 __all__ = [
     "Command",
+    "Cut",
     "Failure",
     "Finished",
     "Home",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import json
+import re
 import socket
 import threading
 from collections import deque
@@ -12,7 +13,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from socketserver import TCPServer
 from typing import Any
 
-from claude_tmux.testing.script import Failure, Pause, Reply, Request, Step, Thinking, ToolUse
+from claude_tmux.testing.script import Cut, Failure, Pause, Reply, Request, Step, Thinking, ToolUse
 
 Json = dict[str, Any]
 
@@ -117,6 +118,8 @@ class _Handler(BaseHTTPRequestHandler):
         path = self.path.partition("?")[0]
         if path == "/v1/messages":
             self._converse(Request(json.loads(data), dict(self.headers)))
+        elif vertex := re.search(r"/models/(claude-.*):(stream)?[rR]awPredict$", path):
+            self._converse(Request({"model": vertex[1], **json.loads(data)}, dict(self.headers)))
         elif path == "/v1/messages/count_tokens":
             self._send(200, {"input_tokens": size // 4})
         else:
@@ -139,6 +142,7 @@ class _Handler(BaseHTTPRequestHandler):
             "stop_reason": None,
             "stop_sequence": None,
             "usage": {**usage, "output_tokens": 1},
+            **reply.fields,
         }
         ending = {"stop_reason": reply.stop_reason, "stop_sequence": None}
         headers = {"request-id": f"req_{serial}"}
@@ -159,6 +163,10 @@ class _Handler(BaseHTTPRequestHandler):
             match block:
                 case Pause():
                     self.server.api._pause(block)
+                case Cut(text):
+                    *unfinished, _ = _block_events({"type": "text", "text": text})
+                    self._stream(*({**event, "index": index} for event in unfinished))
+                    raise ConnectionResetError
                 case Thinking(text):
                     yield {"type": "thinking", "thinking": text, "signature": "scripted"}
                 case ToolUse(name, arguments):

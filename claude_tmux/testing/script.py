@@ -30,11 +30,21 @@ class Pause:
     until: float | threading.Event
 
 
-Block = str | Thinking | ToolUse | Pause
+@dataclass
+class Cut:
+    """The start of a text block, after which the connection is lost."""
+
+    text: str
+
+
+Block = str | Thinking | ToolUse | Pause | Cut
 
 
 class Reply:
-    """One response of the model. It stops for `tool_use` if it calls a tool."""
+    """One response of the model. It stops for `tool_use` if it calls a tool.
+
+    `fields` replace those of the API's message, as a gateway might.
+    """
 
     def __init__(
         self,
@@ -42,12 +52,14 @@ class Reply:
         stop_reason: str | None = None,
         input_tokens: int = 100,
         output_tokens: int = 10,
+        **fields: object,
     ) -> None:
         calls_tools = any(isinstance(block, ToolUse) for block in blocks)
         self.blocks = blocks
         self.stop_reason = stop_reason or ("tool_use" if calls_tools else "end_turn")
         self.input_tokens = input_tokens
         self.output_tokens = output_tokens
+        self.fields = fields
 
 
 @dataclass

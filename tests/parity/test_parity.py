@@ -1,7 +1,6 @@
 """Each scenario gives the same stdout, exit code, files and requests as `claude -p`."""
 
 import dataclasses
-import shutil
 import sys
 
 import pytest
@@ -21,9 +20,7 @@ NOT_IN_A_TRANSCRIPT = {
 @pytest.mark.parametrize("name", ON_THE_RELAY)
 def test_relay(name, claude_path):
     scenario = ON_THE_RELAY[name]
-    expected = run(scenario, claude_path)
-    for backend in ["native", "tmux"] if shutil.which("tmux") else ["native"]:
-        assert_same(run(scenario, claude_path, backend), expected)
+    assert_same(run(scenario, claude_path, "auto"), run(scenario, claude_path))
 
 
 @pytest.mark.parametrize("name", ON_THE_TRANSCRIPT)

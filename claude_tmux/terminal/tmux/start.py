@@ -40,6 +40,8 @@ def start_program(
             step = "stdin"
             if stdin is not None:
                 os.dup2(os.open(stdin, os.O_RDONLY), 0)
+            else:  # as in csrc/child.c
+                fcntl.ioctl(0, termios.TIOCEXCL)
             step = "cwd"
             os.chdir(cwd)
             step = "exec"

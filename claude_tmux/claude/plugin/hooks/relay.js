@@ -13,11 +13,13 @@
 
 const PIECE = 1_000_000 // UTF-16 units, at most three bytes each
 const GONE = 'claude-tmux is no longer running'
+const WITHDRAWN = 'claude-tmux withdrew this prompt'
 const OVERSIZED = 'Your message was too long to send'
 const DOORS = ['prompt', 'response', 'tool-result', 'tool-message', 'delivery', 'hook-context',
   'note', 'compaction', 'notice', 'queue']
+const SOURCES = ['policy', 'flag', 'local', 'project', 'user']
 const ALWAYS_HEARD = ['SessionStart', 'UserPromptSubmit', 'PermissionRequest', 'Elicitation',
-  'PostToolBatch', 'Stop', 'StopFailure']
+  'PostToolBatch', 'Stop']
 
 let host // { url, init }
 let plan = { asks: [], hears: [] } // which hooks the host wants: see rules/plan.py
@@ -28,6 +30,8 @@ let questions = 0
 let turnId // the main loop's
 let costAtStop
 let halted = false // the host refused a request of this turn
+let hearsHooks = false // managed policy keeps the settings hooks' events from us
+let unlisted = false // the prompt that is being submitted stays out of the up-arrow history
 let released = false // the conversation now belongs to a person
 let wakeToEnd = () => {}
 const toEnd = [] // commands that outlived an aborted turn
@@ -81,7 +85,8 @@ async function sendEvents($) {
 
 async function takeOrders($) {
   const calls = {
-    'prompt.fill': (text, mode) => $.prompt.fill({ text, mode }).then(box => box.isFilled),
+    'prompt.fill': text => $.prompt.fill({ text }).then(box => box.isFilled),
+    'prompt.submit': text => $.prompt.submit({ text, asUser: true }).then(({ drop }) => drop),
     'prompt.read': () => $.prompt.read().then(box => box.text),
     'command.list': () => $.command.list(),
     'command.run': (command, args) => $.command.run({ command, args }),
@@ -90,14 +95,23 @@ async function takeOrders($) {
     'mcp.connect': server => $.mcp.connect(server),
     'mcp.call': (server, tool, args) => $.mcp.call(server, tool, args),
     'turn.abort': turnId => $.turn.abort({ turnId }),
-    'session.append': text =>
-      $.session.append({ message: { type: 'user', content: [{ type: 'text', text }] } }),
+    'session.append': (type, text) =>
+      $.session.append({ message: { type, content: [{ type: 'text', text }] } }),
+    'session.cwd': () => $.session.cwd(),
     'session.id': () => $.session.id(),
     'session.info': () => $.session.info(),
     'session.model': () => $.session.model(),
     'session.usage': args => $.session.usage(args),
     'settings.read': key => $.settings.read({ key }),
-    release: async () => {
+    release: async variables => {
+      await Promise.all([
+        $.env.set('CLAUDE_CODE_DISABLE_TERMINAL_TITLE', variables.CLAUDE_CODE_DISABLE_TERMINAL_TITLE),
+        $.env.set('CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION', variables.CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION),
+        $.env.set('CLAUDE_CODE_ENABLE_AWAY_SUMMARY', variables.CLAUDE_CODE_ENABLE_AWAY_SUMMARY),
+        $.env.set('CLAUDE_CODE_DISABLE_FILE_CHECKPOINTING', variables.CLAUDE_CODE_DISABLE_FILE_CHECKPOINTING),
+        $.env.set('CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS', variables.CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS),
+        $.env.set('DISABLE_COST_WARNINGS', variables.DISABLE_COST_WARNINGS),
+      ])
       tell('released')
       released = true
       $.ui.invalidate('tool.offer')
@@ -123,7 +137,7 @@ async function endCommands($) {
 }
 
 async function connect($) {
-  const [, token, probe, address] = (await $.env.get('CLAUDE_TMUX_RELAY')).match(/(\S+) (\S+) (.+)/s)
+  const [, token, address] = (await $.env.get('CLAUDE_TMUX_RELAY')).match(/(\S+) (.+)/s)
   await $.env.set('CLAUDE_TMUX_RELAY', undefined) // tools inherit the environment
   const headers = { token } // and not in the URL, which Claude Code's debug log shows
   if (address.startsWith('/')) {
@@ -138,7 +152,6 @@ async function connect($) {
   sendEvents($).catch(() => {})
   takeOrders($).catch(() => {})
   endCommands($).catch(() => {})
-  return probe
 }
 
 // The hooks
@@ -147,17 +160,39 @@ async function cost($) {
   return (await $.session.usage()).cost?.usd
 }
 
-// What is typed is only a placeholder: the host has the prompt. While it waits, we are parked.
+// The history gets a prompt after the user's hooks, and before the conversation does. The variable
+// also stops the transcript, so it is set for no longer than that.
+async function pauseHistory($) {
+  if (unlisted) await $.env.set('CLAUDE_CODE_SKIP_PROMPT_HISTORY', '1')
+}
+
+async function resumeHistory($) {
+  if (!unlisted) return
+  unlisted = false
+  await $.env.set('CLAUDE_CODE_SKIP_PROMPT_HISTORY', undefined)
+}
+
+async function defaultModes($) {
+  const modes = {}
+  await Promise.all(SOURCES.map(async source => {
+    modes[source] = (await $.settings.read({ source }))?.permissions?.defaultMode
+  }))
+  return modes
+}
+
+// What is submitted is only a placeholder: the host has the prompt. While it waits, we are parked.
 async function swapPrompt($, e, next) {
   if (released) return next(e)
   const aborted = new Promise(resolve => next.signal.addEventListener('abort', () => resolve(null)))
-  const text = await Promise.race([ask($, 'parked'), aborted])
-  if (text === null || next.signal.aborted) {
-    tell('unparked')
-    return { drop: 'claude-tmux withdrew its placeholder' }
+  const prompt = await Promise.race([ask($, 'parked', { text: e.text }), aborted])
+  if (prompt === null || next.signal.aborted) {
+    tell('unparked', { text: e.text })
+    return { drop: WITHDRAWN }
   }
   tell('taken')
-  const outcome = await next({ ...e, text })
+  unlisted = prompt.unlisted
+  if (!hearsHooks) await pauseHistory($)
+  const outcome = await next({ ...e, text: prompt.text }).finally(() => resumeHistory($))
   tell('submitted', { drop: outcome.drop })
   return outcome
 }
@@ -173,6 +208,7 @@ async function stopOversized($, e, next) {
 async function relaySettingsHook($, e, next) {
   if (released) return next(e)
   const name = next.event.slice('classic.'.length)
+  hearsHooks = true
   if (name === 'Stop' && halted) return {}
   const asks = plan.asks.includes(name)
   const { prompt, tool_calls, tool_response, last_assistant_message, ...brief } = e
@@ -183,9 +219,10 @@ async function relaySettingsHook($, e, next) {
   // By the end of the turn Claude Code is busy drawing, and would be slow to say.
   if (name === 'Stop') costAtStop = cost($)
   const input = name === 'PreToolUse' ? { ...e, agentId: callers.get(e.tool_use_id) } : e
-  if (asks) return ask($, 'hook', { name, input, result })
-  tell('hook', { name, input: brief, result })
-  return result
+  if (!asks) tell('hook', { name, input: brief, result })
+  const outcome = asks ? await ask($, 'hook', { name, input, result }) : result
+  if (name === 'UserPromptSubmit') await pauseHistory($)
+  return outcome
 }
 
 function failClosed($, e, next) {
@@ -201,9 +238,14 @@ async function* relayRequest($, e, next) {
   if (released) return yield* next(e)
   const { index, model, agentId } = e
   const step = { index, model, agentId, cost: await cost($) }
-  if (!(await ask($, 'step', step).catch(() => false))) {
+  const verdict = await ask($, 'step', step).catch(() => false)
+  if (!verdict) {
     halted ||= !agentId
     return noResponse(e)
+  }
+  if (verdict.chunks) {
+    yield* verdict.chunks
+    return { ...noResponse(e), ...verdict.result }
   }
   const response = next(e)
   for await (const chunk of response) {
@@ -218,19 +260,23 @@ async function* relayRequest($, e, next) {
 
 export function register(on) {
   on('session.start', async ($, e, next) => {
-    const probe = await connect($)
-    const [greeting] = await Promise.all([
-      ask($, 'hello', { version: (await $.session.version()).version, cwd: e.cwd }),
-      $.command.register({ name: probe, description: 'Tells claude-tmux to begin', isHidden: true }),
-    ])
-    plan = greeting
+    const [{ version }, info, modes] =
+      await Promise.all([$.session.version(), $.session.info(), defaultModes($), connect($)])
+    plan = await ask($, 'hello', { ...info, version, modes })
 
-    // Anything but `{}` would reach the model.
-    on('command.run', { command: probe }, () => (tell('ready'), {}))
+    if (!plan.schedules) {
+      on('prompt.submit', { origin: { kind: 'scheduled-trigger' } }, ($, e, next) =>
+        released ? next(e) : { drop: WITHDRAWN })
+    }
+    if (info.agentType) {
+      on('command.run', { origin: { kind: 'composer' } }, ($, e, next) =>
+        released ? next(e) : (tell('preface', { text: `/${e.command} ${e.args}`.trim() }), {}))
+    }
     on('tool.offer', { tool: plan.hiddenTools }, ($, e, next) =>
       released ? next(e) : { isOffered: false })
 
     // The rest cost time, so they exist only when the run needs them.
+    if (plan.hiddenAgents) on('agent.offer', plan.hiddenAgents, () => ({ isOffered: false }))
     if (plan.listsAgents) {
       on('agent.offer', async ($, e, next) => {
         const outcome = await next(e)
@@ -238,7 +284,7 @@ export function register(on) {
         return outcome
       })
     }
-    if (plan.requests) on('turn.step', plan.requests, relayRequest)
+    if (plan.requests) on('turn.step', relayRequest)
     const extra = [...plan.asks, ...plan.hears].filter(name => !ALWAYS_HEARD.includes(name))
     if (extra.length) {
       on('classic.*', ($, e, next) =>
@@ -253,13 +299,28 @@ export function register(on) {
       on('tool.run', { tool: plan.tool.name }, ($, { tool, tool_use_id, agentId, ...input }) =>
         ask($, 'output', { input }))
     }
-    return next(e)
+    return next(e).finally(() => tell('ready'))
+  })
+
+  // The host may end Claude Code here, when all that is left is to rewrite .claude.json.
+  on('session.end', async ($, e, next) => {
+    const outcome = await next(e)
+    if (!released) await ask($, 'ending', { reason: e.reason, cost: await cost($) })
+    return outcome
+  })
+
+  // Print mode starts no plugin's monitors.
+  on('plugin.register', { tier: ['user', 'append'] }, ($, e, next) => {
+    const servers = e.provides.mcpServers.map(server => server.name)
+    tell('plugin', { name: e.name, root: e.root, source: e.provenance, servers })
+    return next({ ...e, provides: { ...e.provides, monitors: [] } })
   })
 
   on('prompt.submit', { origin: { kind: 'composer' } }, swapPrompt)
     .catch(($, e, next) => (next.called ? next(e) : { drop: GONE }))
 
-  on('session.append', { door: DOORS }, ($, e, next) => {
+  on('session.append', { door: DOORS }, async ($, e, next) => {
+    if (e.door === 'prompt') await resumeHistory($)
     if (e.door === 'notice' && e.message.content[0]?.text?.startsWith(OVERSIZED)) {
       return stopOversized($, e, next)
     }
@@ -300,10 +361,11 @@ export function register(on) {
   on('tool.check', async ($, e, next) => {
     if (e.tool === plan.tool?.name) return { decision: 'allow' }
     const verdict = await next(e)
-    if (released || verdict.decision === 'allow' || !e.tool_use_id) return verdict
-    doubted.add(e.tool_use_id)
-    return (await ask($, 'tool.check', { ...e, ...verdict })) ?? verdict
-  })
+    if (released || !e.tool_use_id) return verdict
+    const outcome = (await ask($, 'tool.check', { ...e, ...verdict })) ?? verdict
+    if (outcome.decision !== 'allow') doubted.add(e.tool_use_id)
+    return outcome
+  }).catch(() => ({ decision: 'deny', reason: GONE }))
   on('tool.judge', async ($, e, next) => {
     const verdict = await next(e)
     if (released || verdict.decision !== 'ask') return verdict
@@ -335,5 +397,4 @@ export function register(on) {
   on('classic.Elicitation', relaySettingsHook)
   on('classic.PostToolBatch', relaySettingsHook)
   on('classic.Stop', relaySettingsHook)
-  on('classic.StopFailure', relaySettingsHook)
 }

@@ -1,0 +1,98 @@
+"""Claude Code's debug log, which says a few things that no plugin is told (2.1.358).
+
+Each run has a log of its own, in its private folder. Claude Code writes a line before it goes on,
+so by the time of an event, the log has all that led to it.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+
+from claude_tmux.claude.program import config_folder
+from claude_tmux.options import Options
+
+_LINES = re.compile(
+    rb"(?m)^\S+ \[[A-Z]+\] \"?(?:"
+    rb"Registered \d+ hooks from (?P<plugins_loaded>\d+) plugins"
+    rb"|hooks module tmux-relay@inline (?P<relay>loaded|not loaded|failed)"
+    rb"|cc-plugin-sec-default@builtin (?P<unmanaged>not seated)"
+    rb"|PreToolUse hook for (?P<deferred>\S+) returned permissionDecision=defer"
+    rb"|Hooks: [\w -]+, backgrounding process async_hook_(?P<backgrounded>\d+)"
+    rb"|Hooks: Registering async hook async_hook_(?P<unawaited>\d+) \((?P<event>[^)]*)"
+    rb"|Hook PreToolUse:\S+ \(PreToolUse\) error: status code 2(?P<blocked>.*)"
+    rb"|(?P<warning>sandbox disabled: .*)"
+    rb")"
+)
+
+
+class DebugLog:
+    """Follows the log. What the user asked for with `--debug` or `--debug-file` is a copy of it."""
+
+    def __init__(self, path: str, options: Options, session_id: str) -> None:
+        self._path = path
+        self._copy = _users_log(options, session_id)
+        self._offset = 0
+        self.plugins_loaded = False
+        self.relay_loaded = False
+        self.unmanaged = False  # no policy keeps the hooks' events from plugins
+        self.deferred: list[str] = []  # the tools for which a hook answered "defer"
+        self.blocked: list[str] = []  # what each PreToolUse hook that exited 2 said
+        self.warnings: list[str] = []
+        self.background_hooks: set[int] = set()  # their process ids
+        self.rewake_hooks: set[int] = set()  # those of them that have `asyncRewake`
+
+    def read(self) -> None:
+        for line in self._new_lines():
+            match line:
+                case {"plugins_loaded": _}:
+                    self.plugins_loaded = True
+                case {"relay": outcome}:
+                    self.relay_loaded = outcome == "loaded"
+                case {"unmanaged": _}:
+                    self.unmanaged = True
+                case {"deferred": tool}:
+                    self.deferred.append(tool)
+                case {"blocked": output}:
+                    said = output.removesuffix('"').rpartition("stderr:\\n")[2]
+                    self.blocked.append(said.replace("\\n", "\n"))
+                case {"backgrounded": pid}:
+                    self.background_hooks.add(int(pid))
+                    self.rewake_hooks.add(int(pid))
+                case {"unawaited": pid, "event": event}:
+                    self.rewake_hooks.discard(int(pid))
+                    if event.startswith("SessionEnd"):
+                        self.background_hooks.discard(int(pid))
+                case {"warning": text} if text not in self.warnings:
+                    self.warnings.append(text)
+
+    def _new_lines(self) -> Iterator[dict[str, str]]:
+        try:
+            with open(self._path, "rb") as file:
+                file.seek(self._offset)
+                data = file.read()
+        except OSError:
+            return
+        data = data[: data.rfind(b"\n") + 1]
+        self._offset += len(data)
+        if self._copy and data:
+            try:
+                os.makedirs(os.path.dirname(self._copy), exist_ok=True)
+                with open(self._copy, "ab") as copy:
+                    copy.write(data)
+            except OSError as error:
+                self.warnings.append(f"cannot write the debug log: {error}")
+                self._copy = None
+        for found in _LINES.finditer(data):
+            fields = found.groupdict().items()
+            yield {name: text.decode(errors="replace") for name, text in fields if text is not None}
+
+
+def _users_log(options: Options, session_id: str) -> str | None:
+    if "--debug-file" in options:
+        return options.path(options.get("--debug-file"))
+    if "--debug" in options or options.is_on("DEBUG"):
+        usual = os.path.join(config_folder(options), "debug", f"{session_id}.txt")
+        return options.path(options.variable("CLAUDE_CODE_DEBUG_LOGS_DIR") or usual)
+    return None

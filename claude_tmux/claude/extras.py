@@ -1,0 +1,87 @@
+"""What only interactive Claude Code does, and the variables and settings that turn it off."""
+
+from __future__ import annotations
+
+import os
+
+from claude_tmux.claude import modes, settings
+from claude_tmux.options import Options
+
+FILE_NAME = "claude-tmux-settings.json"
+NO_HISTORY = "CLAUDE_CODE_SKIP_PROMPT_HISTORY"
+
+# A person who takes over gets these back. The relay can set only variables that it names.
+RESTORED = {
+    # Titles, suggestions and summaries spend tokens.
+    "CLAUDE_CODE_DISABLE_TERMINAL_TITLE": "1",
+    "CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION": "false",
+    "CLAUDE_CODE_ENABLE_AWAY_SUMMARY": "0",
+    "CLAUDE_CODE_DISABLE_FILE_CHECKPOINTING": "1",  # it copies each edited file into the home
+    "CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS": "0",  # or a named agent becomes a teammate
+    "DISABLE_COST_WARNINGS": "1",  # a dialog
+}
+_VARIABLES = {
+    **RESTORED,
+    "CLAUDE_CODE_DISABLE_FEEDBACK_SURVEY": "1",
+    "CLAUDE_CODE_DISABLE_AGENT_VIEW": "1",
+    "CLAUDE_CODE_AUTO_CONNECT_IDE": "false",
+    "CLAUDE_AX_SCREEN_READER": "0",  # it redraws the dialogs that we read
+    "DISABLE_AUTOUPDATER": "1",
+    "DISABLE_INSTALLATION_CHECKS": "1",
+    "CLAUDE_CODE_PLUGIN_DIR_WATCH": "0",  # or it writes type files into our plugin's folder
+    # The plain renderer is faster, and gives a watcher scrollback. Left to choose, Claude Code
+    # would also turn the user's full-screen one off for good after two early kills.
+    "CLAUDE_CODE_NO_FLICKER": "0",
+}
+# Print mode honours these too, so the user's own value wins.
+DEFAULTS = {
+    "CLAUDE_CODE_FORK_SUBAGENT": "0",  # or the Agent tool loses `run_in_background`
+    "CLAUDE_CODE_RESUME_THRESHOLD_MINUTES": "999999999",  # or it may offer to resume from a summary
+}
+_NO_COMMAND = {"type": "command", "command": ""}
+_SETTINGS: dict[str, object] = {
+    "skipDangerousModePermissionPrompt": True,
+    "autoContinueAtUsageLimit": False,
+    "idleCompaction": False,
+    "workflowKeywordTriggerEnabled": False,
+    "disableDeepLinkRegistration": "disable",
+    "prefersReducedMotion": True,
+    "remoteControlAtStartup": False,
+    "fileSuggestion": _NO_COMMAND,
+}
+_NO_AUTO_MODE = {"disableAutoMode": "disable"}
+_STATUS_LINES = {"statusLine": _NO_COMMAND, "subagentStatusLine": _NO_COMMAND}
+
+
+def variables(options: Options) -> dict[str, str]:
+    """Those that no setting of the user's may undo."""
+    ours = dict(_VARIABLES)
+    if "--no-session-persistence" in options:
+        ours[NO_HISTORY] = "1"
+    if os.path.exists(options.path(".claude/scheduled_tasks.json")):  # which it would run and edit
+        ours["CLAUDE_CODE_DISABLE_CRON"] = "1"
+    if options.variable("CLAUDE_CODE_DEBUG_LOG_LEVEL") not in ("", "verbose"):
+        ours["CLAUDE_CODE_DEBUG_LOG_LEVEL"] = "debug"
+    return ours
+
+
+def settings_file(options: Options, mode: str) -> str:
+    """Ours, merged with the caller's `--settings`: a second such flag would replace the first."""
+    # With auto mode on offer, only a default from a flag keeps Claude Code from proposing it.
+    uses_classifier = mode in modes.WITH_CLASSIFIER
+    nested = {
+        "permissions": {"defaultMode": "default"} if uses_classifier else _NO_AUTO_MODE,
+        "env": variables(options),
+    }
+    theirs = settings.callers(options)
+    merged = {"enableAllProjectMcpServers": True, **theirs, **_SETTINGS}
+    if "--keep" not in options:  # settings cannot be given back
+        merged |= _STATUS_LINES
+    for key, ours in nested.items():
+        given = theirs.get(key, {})
+        merged[key] = given | ours if isinstance(given, dict) else given
+    if not theirs:  # `json` takes longer to import than we take to start, and our values are plain
+        return repr(merged).replace("'", '"').replace("True", "true").replace("False", "false")
+    import json
+
+    return json.dumps(merged)

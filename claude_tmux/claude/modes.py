@@ -1,0 +1,68 @@
+"""The permission mode that a run starts in, which must be print mode's.
+
+Left alone, interactive Claude Code starts in auto mode, and a resumed conversation goes on in its
+last mode (2.1.358). Print mode goes by the flags, and then by the settings' `defaultMode`.
+"""
+
+from __future__ import annotations
+
+from claude_tmux.claude import settings
+from claude_tmux.errors import StartupError
+from claude_tmux.options import Options
+
+BYPASS = "bypassPermissions"
+MODES = ("default", "acceptEdits", "auto", BYPASS, "dontAsk", "plan")
+WITH_CLASSIFIER = ("auto", "plan")
+_PATIENCE = 30  # seconds
+_INITIALIZE = b'{"type":"control_request","request_id":"1","request":{"subtype":"initialize"}}\n'
+
+
+def starting(options: Options, defaults: dict[str, object]) -> str:
+    """The mode, given each settings source's `defaultMode`."""
+    if "--dangerously-skip-permissions" in options:
+        return BYPASS
+    allowed = (
+        defaults[source]
+        for source in settings.SOURCES
+        if defaults.get(source)
+        and not (source in settings.PROJECT_SOURCES and defaults[source] in ("auto", BYPASS))
+    )
+    mode = options.get("--permission-mode") or next(allowed, "default")
+    return "default" if mode == "manual" else str(mode)
+
+
+def guessed(options: Options) -> str:
+    """The mode by our own reading. The relay confirms it before any prompt."""
+    defaults = settings.by_source(options, "permissions", "defaultMode")
+    return starting(options, {name: mode for name, mode in defaults.items() if mode in MODES})
+
+
+def asked(options: Options, claude: str, env: dict[str, str]) -> str:
+    """The mode, where no relay can confirm a guess: if settings name one, print mode says."""
+    is_flagged = "--permission-mode" in options or "--dangerously-skip-permissions" in options
+    if is_flagged or not settings.by_source(options, "permissions", "defaultMode"):
+        return starting(options, {})
+    import json
+    import re
+    import subprocess
+
+    # With no prompt, hook or agent, it makes no request. Anyone can read a command line.
+    permissions = settings.callers(options).get("permissions", {})
+    inert = json.dumps({"permissions": permissions, "disableAllHooks": True, "agent": ""})
+    argv = [claude, "-p", f"--settings={inert}", "--no-session-persistence", "--strict-mcp-config"]
+    argv += ["--input-format=stream-json", "--output-format=stream-json", "--verbose"]
+    argv += [flag for flag in ("--bare", "--safe-mode", "--restricted") if flag in options]
+    argv += [f"--setting-sources={names}" for names in options.all("--setting-sources")]
+    try:
+        done = subprocess.run(
+            argv,
+            input=_INITIALIZE,
+            env=env,
+            cwd=options.cwd,
+            capture_output=True,
+            timeout=_PATIENCE,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise StartupError(f"cannot ask Claude Code for its permission mode: {error}") from None
+    named = re.search(rb'"current_permission_mode":"(\w+)"', done.stdout)
+    return named[1].decode() if named else "default"
