@@ -107,6 +107,11 @@ def parse(argv: list[str], env: dict[str, str], cwd: str) -> Options:
 
 
 def no_prompt(options: Options) -> InputError:
+    if "--resume" in options or "--continue" in options:
+        return InputError(
+            "Error: No deferred tool call found in the resumed session. "
+            "Provide a prompt to continue the conversation."
+        )
     hints = (
         f"\n{name} took {values[-1][:40]!r} as a value: put the prompt first, or after --"
         for name, values in options.flags.items()

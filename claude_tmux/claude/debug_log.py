@@ -16,7 +16,9 @@ from claude_tmux.options import Options
 _LINES = re.compile(
     rb"(?m)^\S+ \[[A-Z]+\] \"?(?:"
     rb"Registered \d+ hooks from (?P<plugins_loaded>\d+) plugins"
-    rb"|hooks module tmux-relay@inline (?P<relay>loaded|not loaded|failed)"
+    rb"|hooks modules not loaded until workspace (?P<untrusted>trust)"
+    rb"|hooks module tmux-relay@inline (?P<relay>loaded)"
+    rb"|\[REPL:mount\] REPL (?P<mounted>mounted)"
     rb"|cc-plugin-sec-default@builtin (?P<unmanaged>not seated)"
     rb"|PreToolUse hook for (?P<deferred>\S+) returned permissionDecision=defer"
     rb"|Hooks: [\w -]+, backgrounding process async_hook_(?P<backgrounded>\d+)"
@@ -34,7 +36,7 @@ class DebugLog:
         self._path = path
         self._copy = _users_log(options, session_id)
         self._offset = 0
-        self.plugins_loaded = False
+        self._registered = self._untrusted = self._mounted = False
         self.relay_loaded = False
         self.unmanaged = False  # no policy keeps the hooks' events from plugins
         self.deferred: list[str] = []  # the tools for which a hook answered "defer"
@@ -43,13 +45,22 @@ class DebugLog:
         self.background_hooks: set[int] = set()  # their process ids
         self.rewake_hooks: set[int] = set()  # those of them that have `asyncRewake`
 
+    @property
+    def plugins_loaded(self) -> bool:
+        """Whether the start-up dialogs are over, and every plugin that will load has loaded."""
+        return self._registered and self._mounted
+
     def read(self) -> None:
         for line in self._new_lines():
             match line:
                 case {"plugins_loaded": _}:
-                    self.plugins_loaded = True
-                case {"relay": outcome}:
-                    self.relay_loaded = outcome == "loaded"
+                    self._registered, self._untrusted = not self._untrusted, False
+                case {"untrusted": _}:  # it loads them again
+                    self._untrusted = True
+                case {"mounted": _}:
+                    self._mounted = True
+                case {"relay": _}:
+                    self.relay_loaded = True
                 case {"unmanaged": _}:
                     self.unmanaged = True
                 case {"deferred": tool}:

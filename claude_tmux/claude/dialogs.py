@@ -7,19 +7,15 @@ and Enter only once the cursor is seen on the right choice.
 from __future__ import annotations
 
 import asyncio
-import itertools
 import re
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple, NoReturn, Protocol
+from typing import NamedTuple, NoReturn, Protocol
 
 from claude_tmux.claude import extras
 from claude_tmux.claude.screen import plain, redact, shown
 from claude_tmux.errors import StartupError
 from claude_tmux.terminal import Terminal
 from claude_tmux.waiting import first
-
-if TYPE_CHECKING:
-    from claude_tmux.terminal.base import Key
 
 
 class User(Protocol):
@@ -67,7 +63,6 @@ _CURSOR = re.compile(r"(?m)^\W*?❯ +(?:\d\. )?(.*)")
 # For its first 0.15 s a dialog ignores Enter, and then puts the cursor back where it began
 # (2.1.358). Nothing shows that this is over.
 _SETTLED = 0.3
-_ENDS: tuple[Key, Key] = ("page down", "page up")  # unlike Down, harmless to press twice
 
 
 async def answer_dialogs(
@@ -125,43 +120,42 @@ def _warning(screen: str, dialog: Dialog) -> str:
 
 async def _choose(terminal: Terminal, dialog: Dialog) -> None:
     if dialog.choice:
-        await _go_to_the_top(terminal)
+        await _until(terminal, lambda: bool(_cursor(terminal)))
+        await _settle(terminal)
         while [label.startswith(dialog.choice) for label in _cursor(terminal)] != [True]:
-            await _move(terminal, "down")
+            await _move_down(terminal)
     chosen = _cursor(terminal)
     terminal.press("enter")
     # The next dialog may be another of the same kind.
     await _until(terminal, lambda: (_open_dialog(terminal), _cursor(terminal)) != (dialog, chosen))
 
 
-async def _go_to_the_top(terminal: Terminal) -> None:
-    """Put the cursor on the first choice, with the dialog settled and no key still on its way.
+async def _settle(terminal: Terminal) -> None:
+    """Wait until the dialog takes keys for good, and none of ours is still on its way.
 
-    A still screen proves nothing, since Claude Code may be paused. So the cursor must follow two
-    more keys at once, after it has followed one and had time to settle.
+    A still screen proves nothing, since Claude Code may be paused. So we see the cursor go round,
+    and then stay where it began. From there it cannot be put back.
     """
-    followed = 0
-    for key in itertools.cycle(_ENDS):
-        before = _cursor(terminal)
-        if followed == 1:
+    start = _cursor(terminal)
+    while True:
+        await first(_move_down(terminal), asyncio.sleep(_SETTLED))
+        if _cursor(terminal) != start:
+            while _cursor(terminal) != start:
+                await first(_move_down(terminal), asyncio.sleep(_SETTLED))
             await asyncio.sleep(_SETTLED)
-            if _cursor(terminal) != before:  # it has gone back, as this key would have taken it
-                followed += 1
-                continue
-        await first(_move(terminal, key), asyncio.sleep(_SETTLED))
-        followed = followed + 1 if _cursor(terminal) != before else 0
-        if followed > 3 and key == "page up":
-            return
+            if _cursor(terminal) == start:
+                return
 
 
-async def _move(terminal: Terminal, key: Key) -> None:
+async def _move_down(terminal: Terminal) -> None:
     before = _cursor(terminal)
-    terminal.press(key)
+    terminal.press("down")
     await _until(terminal, lambda: _cursor(terminal) not in ([], before))
 
 
 def _cursor(terminal: Terminal) -> list[str]:
-    return _CURSOR.findall(terminal.screen())
+    """The choice under the cursor, if any. A paused Claude Code draws the dialog again, below."""
+    return _CURSOR.findall(terminal.screen())[-1:]
 
 
 async def _until(terminal: Terminal, condition: Callable[[], bool]) -> None:

@@ -50,7 +50,6 @@ _SETTINGS: dict[str, object] = {
     "fileSuggestion": _NO_COMMAND,
 }
 _NO_AUTO_MODE = {"disableAutoMode": "disable"}
-_STATUS_LINES = {"statusLine": _NO_COMMAND, "subagentStatusLine": _NO_COMMAND}
 
 
 def variables(options: Options) -> dict[str, str]:
@@ -76,7 +75,9 @@ def settings_file(options: Options, mode: str) -> str:
     theirs = settings.callers(options)
     merged = {"enableAllProjectMcpServers": True, **theirs, **_SETTINGS}
     if "--keep" not in options:  # settings cannot be given back
-        merged |= _STATUS_LINES
+        merged["statusLine"] = _NO_COMMAND
+        if settings.lookup(options, "subagentStatusLine"):  # naming it brings a notice
+            merged["subagentStatusLine"] = _NO_COMMAND
     for key, ours in nested.items():
         given = theirs.get(key, {})
         merged[key] = given | ours if isinstance(given, dict) else given

@@ -149,7 +149,7 @@ def deferred_call(path: str) -> Json | None:
             case Assistant() if record.message.model != "<synthetic>":
                 calls = {b["id"]: b for b in record.message.blocks if b["type"] == "tool_use"}
                 deferred = ""
-            case User() if not record.is_meta:
+            case User() if record.permission_mode:  # a prompt
                 deferred = ""
             case System() if DEFERRED in record.content:
                 deferred = record.content.rpartition(" ")[2]

@@ -217,10 +217,6 @@ class TaskStopped(Event):
     task: str
 
 
-class Deferred(Event):
-    """The conversation now says that a call is deferred."""
-
-
 class Decided(Event):
     """The reply to a `Consult`, or why there is none."""
 
@@ -253,9 +249,11 @@ class Continue(Struct):
 
 
 class Defer(Struct):
-    """Record that a call is deferred, and report back with `Deferred`."""
+    """Record that a call is deferred, and end the turn while its check waits."""
 
     call: str
+    turn: str
+    check: int
 
 
 class Consult(Struct):

@@ -69,8 +69,7 @@ class Rules:
         self._state = ev.State("idle")
         self.has_crons = False
         self.can_continue = True  # the link can submit a prompt of ours
-        self.deferring = False  # a call is held for ever, so this process can take no more prompts
-        self._replay = deferred  # such a call from an earlier process, to be made again
+        self._replay = deferred  # a call that a hook deferred in an earlier run
         self.own_prompts = [options.variable(_RESUME_VARIABLE) or _RESUME] if deferred else []
         self.begin_call(options)
 
@@ -96,7 +95,7 @@ class Rules:
 
     @property
     def may_park(self) -> bool:
-        return self.settled and not (self.has_crons or self.deferring)
+        return self.settled and not self.has_crons
 
     @property
     def keeps_grants(self) -> bool:
@@ -174,8 +173,6 @@ class Rules:
                 yield from self._hook_events.started(event)
             case ev.ToolCheck():
                 yield from self._check(event)
-            case ev.Deferred() if self.turn:
-                yield self._close(self.turn, event.at)
             case ev.ToolRun():
                 self._permissions.ran(event.tool_use_id)
             case ev.ToolJudge():
@@ -231,7 +228,7 @@ class Rules:
                 if not (self.options.prompt_tool or check.hook):
                     yield rows.denied(check, block)
 
-        running = self.turn and self.turn.id is not None and self.turn.api_error is None
+        running = self.turn and self.turn.id is not None and not self.turn.is_over
         if row.agent:
             spawn = self.tasks.agents.get(row.agent)
             yield from rows.of_subagent(row, spawn, "--forward-subagent-text" in self.options)
@@ -334,19 +331,19 @@ class Rules:
 
     def _check(self, check: ev.ToolCheck) -> Iterator[Outcome]:
         turn, call = self.turn, self.calls.get(check.tool_use_id)
-        if self.deferring:
-            return
         is_deferred = check.deferred and check.decision != "deny" and not check.agent
         if is_deferred and call and turn and turn.calls <= 1:  # print mode defers only a lone call
-            self.deferring = self.halted = True
+            self.halted = True
             turn.deferred = {key: call[key] for key in ("id", "name", "input")}
-            yield ev.Defer(check.tool_use_id)
+            yield ev.Defer(check.tool_use_id, turn.id or "", check.id)
         else:
             yield from self._permissions.checked(check, self.options, self.session)
 
     def _step(self, step: ev.Step) -> Iterator[Outcome]:
         if self.turn and not step.agent:
             if call := self._replay:
+                # Claude Code has closed the first call, and would drop a second with its id.
+                call = call | {"id": f"{call['id']}_again"}
                 self._replay, self.turn.replayed = None, call["id"]
                 yield Answer(step.id, rows.as_response(call))
                 return
@@ -411,7 +408,7 @@ class Rules:
         elif end.reason in ("error", "refusal"):
             turn.api_error, turn.terminal_reason = turn.text, "api_error"
             turn.stop_reason = "refusal" if end.reason == "refusal" else "stop_sequence"
-        elif turn.api_error is None and (end.reason == "aborted" or not turn.concluded):
+        elif not turn.is_over and (end.reason == "aborted" or not turn.concluded):
             where = "aborted_tools" if turn.stop_reason == "tool_use" else "aborted_streaming"
             self._halt(cut_short("The turn was interrupted", where))
             self._permissions.abandon()

@@ -82,9 +82,11 @@ class Tasks:
             if row.door != "queue":
                 if text not in self._queued and not self._knows(_field(text, "task-id")):
                     continue  # only a quotation
-                if _field(text, "task-id"):  # a hook may send the same words again
+                if _field(text, "task-id") or row.door == "delivery":
                     self._delivered.add(text)
             elif text in self._delivered:
+                if not _field(text, "task-id"):  # a hook may send the same words again
+                    self._delivered.remove(text)
                 continue
             elif text not in self._queued:  # a second queue row takes it out of the queue
                 self._queued.add(text)

@@ -69,6 +69,11 @@ class Turn:
         self.response_id: str | None = None
         self._last_block = ""
 
+    @property
+    def is_over(self) -> bool:
+        """Its outcome is known, and what Claude Code still adds is of no interest."""
+        return self.api_error is not None or self.deferred is not None
+
     def next_response(self, response_id: str | None = None) -> str:
         """The relay does not see a response's id. Ours serves to group its blocks."""
         self.response_id = response_id or f"msg_{new_id().replace('-', '')}"

@@ -48,19 +48,19 @@ def kill_leftovers(card: Card) -> None:
 
 def wait_for(pids: set[int], run: str) -> None:
     """Wait until those of these processes that are the run's have been reaped."""
-    psutil.wait_procs(_of_run(pids, run))
+    psutil.wait_procs(of_run(pids, run))
 
 
 def kill_trees(pids: set[int], run: str) -> None:
     """Kill those of these processes that are the run's, and their descendants."""
-    for root in _of_run(pids, run):
+    for root in of_run(pids, run):
         with contextlib.suppress(psutil.Error):
             for process in (root, *root.children(recursive=True)):
                 with contextlib.suppress(psutil.Error):
                     process.kill()
 
 
-def _of_run(pids: set[int], run: str) -> list[psutil.Process]:
+def of_run(pids: set[int], run: str) -> list[psutil.Process]:
     found = []
     for pid in pids:
         with contextlib.suppress(psutil.Error, OSError):

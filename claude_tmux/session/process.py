@@ -79,6 +79,12 @@ class Process:
         terminal = self.launch.terminal
         return terminal if hasattr(terminal, "attach_command") else None  # type: ignore[return-value]
 
+    def has_hooks_running(self) -> bool:
+        from claude_tmux.runs.processes import of_run
+
+        self.log.read()
+        return bool(of_run(self.log.background_hooks, self.card.name))
+
     def screen(self) -> str:
         return screen.shown(self.launch.terminal) if self.launch.terminal else " (nothing)"
 

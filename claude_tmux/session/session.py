@@ -118,8 +118,6 @@ class Session:
         """Run a prompt, up to its result."""
         await self.open()
         await self._changes.until(lambda: self.rules.turn is None)
-        if self.rules.deferring:  # the process waits for ever at that call
-            await self.reconfigure(self.options.changed({"--resume": [self.session_id]}))
         await self._describe()
         if isinstance(link := self.process.link, RelayLink) and link.preface:
             prompt = prompt._replace(text=f"{link.preface}\n\n{prompt.text}".removesuffix("\n\n"))
@@ -206,11 +204,7 @@ class Session:
         try:
             await self._tasks.cancel()
             await self._consultations.cancel()
-            if (
-                "--keep" in self.options
-                and self.prompted
-                and not (self.failure or self.rules.deferring)
-            ):
+            if "--keep" in self.options and self.prompted and not self.failure:
                 await self.guard(self.process.release())
                 return
         except BaseException:
@@ -223,8 +217,6 @@ class Session:
         self.caller.trace("Claude Code has exited")
         if result := self._last_result:
             self._last_result = None
-            if "deferred_tool_use" in result and (path := self.transcript):  # its turn never ended
-                result["usage"] = figures.usage_since(path, self._offset, 0)
             self.caller.emit(figures.made_exact(result, self.rules.ledger, self.transcript))
 
     # Starting
@@ -331,7 +323,7 @@ class Session:
                 case ev.Continue():
                     self._tasks.start(self._continue(outcome.text))
                 case ev.Defer():
-                    self._tasks.start(self._defer(outcome.call))
+                    self._tasks.start(self._defer(outcome))
                 case ev.Consult():
                     self._consultations.start(self._consult(outcome))
                 case {"type": "result"}:
@@ -346,10 +338,11 @@ class Session:
         if dropped := await self.relay_link.relay.call("prompt.submit", text):
             raise ProcessError(f"the response was cut off, and we may not go on: {dropped}")
 
-    async def _defer(self, call: str) -> None:
-        notice = f"{transcript.DEFERRED} {call}"
-        await self.relay_link.relay.call("session.append", "system", notice)
-        self._apply(ev.Deferred(at=ev.now()))
+    async def _defer(self, order: ev.Defer) -> None:
+        relay = self.relay_link.relay
+        await relay.call("session.append", "system", f"{transcript.DEFERRED} {order.call}")
+        await relay.call("turn.abort", order.turn)
+        relay.answer(order.check, {"decision": "deny", "reason": transcript.DEFERRED})
 
     async def _call_back(self, hook: ev.Hook, matchers: list[Json]) -> None:
         self._apply(await consult.callbacks(hook, matchers, self.rules.session, self.request))

@@ -13,7 +13,7 @@ import subprocess
 from claude_tmux.claude.program import home
 from claude_tmux.options import Options
 from claude_tmux.warm import Miss
-from claude_tmux.warm.snapshot import Stamps, memory_index
+from claude_tmux.warm.snapshot import Stamps
 
 _PATIENCE = 10  # seconds
 # The branch, the commit and the changes in one process, and as hands-off as Claude Code's own.
@@ -41,15 +41,13 @@ class Repository:
     def _files(self) -> list[str]:
         options = self._options
         wanted = " ".join(f"--git-path {name}" for name in _FILES)
-        if not (paths := self._run(f"rev-parse --git-common-dir {wanted}").splitlines()):
+        if not (paths := self._run(f"rev-parse {wanted}").splitlines()):
             return []
-        main_work_tree = os.path.dirname(os.path.abspath(options.path(paths[0])))
         origins = self._run("config --list --show-origin --name-only -z").split("\0")
         return [
-            *paths[1:],
+            *paths,
             *(origin.removeprefix("file:") for origin in origins if origin.startswith("file:")),
             os.path.join(home(options), ".gitconfig"),
-            memory_index(options, main_work_tree),
         ]
 
     def _run(self, command: str) -> str:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import os
 from collections.abc import AsyncIterator, Callable
 
 from claude_tmux.claude.launch import Launch
@@ -132,10 +131,8 @@ def _snapshot_of(session: Session) -> Snapshot | None:
 def _could_wait(session: Session, shape: Shape) -> bool:
     """Whether a Claude Code like this one can sit parked, needing no caller and doing nothing."""
     launch = session.process.launch
-    # Interactive Claude Code runs a folder's scheduled prompts whenever it is idle.
-    is_scheduled = os.path.exists(launch.options.path(".claude/scheduled_tasks.json"))
     needs_caller = launch.why_no_relay or launch.bridge
-    return not (is_scheduled or needs_caller) and shape_of(session.options) == shape
+    return not needs_caller and shape_of(session.options) == shape
 
 
 def _can_stay(session: Session, shape: Shape) -> bool:
@@ -143,4 +140,6 @@ def _can_stay(session: Session, shape: Shape) -> bool:
     ended_well = session.prompted and rules.settled and not (session.failure or rules.halted)
     is_saved = "--no-session-persistence" not in session.options
     can_resume = is_saved and "transcript_path" in rules.session
-    return ended_well and can_resume and not rules.has_crons and _could_wait(session, shape)
+    # A new process would have none of these.
+    has_more = rules.has_crons or rules.keeps_grants or session.process.has_hooks_running()
+    return ended_well and can_resume and not has_more and _could_wait(session, shape)

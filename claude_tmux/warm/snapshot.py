@@ -10,7 +10,7 @@ from __future__ import annotations
 import hashlib
 import os
 import re
-import sys
+import shutil
 import time
 from collections.abc import Iterable, Iterator
 from datetime import date
@@ -20,7 +20,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from claude_tmux.claude import history, settings
-from claude_tmux.claude.mcp import enabled_plugins
+from claude_tmux.claude.mcp import enabled_plugins, named_servers
 from claude_tmux.claude.program import config_folder, find_claude, home
 from claude_tmux.codec import decode, encode
 from claude_tmux.options import Options
@@ -28,10 +28,6 @@ from claude_tmux.warm import Miss
 
 MOST_FILES = 5000
 
-_POLICY = {
-    "darwin": "/Library/Application Support/ClaudeCode",
-    "win32": r"C:\Program Files\ClaudeCode",
-}.get(sys.platform, "/etc/claude-code")
 _IN_POLICY = ("managed-settings.json", "managed-settings.d", "managed-mcp.json")
 _IN_PROJECT = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", ".mcp.json")
 _IN_DOT_CLAUDE = (
@@ -43,7 +39,9 @@ _FILE_FLAGS = (
     *("--system-prompt-file", "--append-system-prompt-file"),
 )
 _NOT_READ = (".git", ".in_use", ".venv", "__pycache__", "node_modules")
-_IMPORT = re.compile(r"(?<!\S)@((?:\\ |[^\s#\0])+)")
+_IMPORT = re.compile(r"(?<![^\s*_~>(\[])@((?:\\ |[^\s#\0])+)")
+_AFTER_IMPORT = "*_~)].,:;!?"  # Markdown around it, or the end of its sentence
+_VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 
 S = TypeVar("S")
 Stamp = tuple[int, int, int, int] | None
@@ -72,18 +70,28 @@ class Snapshot:
 
     def __init__(self, options: Options, started: float) -> None:
         self._options = options
+        self.is_confirmed = False  # Claude Code has added the instruction files that it read
         self._day = date.today()
         self._claude = find_claude(options)
         self._folder = _identity(options.cwd)
         self._state = _state(options)
-        self._files = _files(options)
+        self._files = files_under(_roots(options), options)
         credentials = os.path.join(config_folder(options), ".credentials.json")
-        self._stamps = Stamps([self._claude, credentials, *self._files])
         if len(self._files) > MOST_FILES:
             raise Miss(f"skills and plugins hold over {MOST_FILES} files, too many to check")
-        for path, found in self._stamps.items():
-            if found and started < found[0] / 1e9 <= time.time():
+        self._started, self._stamps = started, Stamps([])
+        self.add([self._claude, credentials, *self._files])
+
+    @property
+    def paths(self) -> list[str]:
+        return list(self._stamps)
+
+    def add(self, paths: Iterable[str]) -> None:
+        """Check these too. Claude Code has read them, or will have."""
+        for path, found in Stamps(p for p in paths if p not in self._stamps).items():
+            if found and self._started < found[0] / 1e9 <= time.time():
                 raise Miss(f"{path} changed while Claude Code started")
+            self._stamps[path] = found
 
     def check(self) -> None:
         options = self._options
@@ -115,9 +123,10 @@ def memory_index(options: Options, folder: str) -> str:
     return os.path.join(history.project_folder(there), "memory", "MEMORY.md")
 
 
-def _files(options: Options) -> list[str]:
+def files_under(roots: Iterable[str], options: Options) -> list[str]:
+    """These files and folders, with what they hold or import."""
     found: dict[str, None] = {}
-    pending = list(_roots(options))
+    pending = list(roots)
     while pending and len(found) <= MOST_FILES:
         if (path := pending.pop()) not in found:
             found[path] = None
@@ -127,20 +136,55 @@ def _files(options: Options) -> list[str]:
 
 def _roots(options: Options) -> Iterator[str]:
     config, join = config_folder(options), os.path.join
+    checkout = settings.main_checkout(options.cwd)
     added = [options.path(folder) for folder in options.all("--add-dir")]
-    projects = [*lineage(options.cwd), *added, _POLICY]
+    projects = [*lineage(options.cwd), checkout, *added, settings.POLICY_FOLDER]
     yield from (join(folder, name) for folder in projects for name in _IN_PROJECT)
     for folder in (config, *(join(project, ".claude") for project in projects)):
         yield from (join(folder, name) for name in _IN_DOT_CLAUDE)
-    yield from (join(_POLICY, name) for name in _IN_POLICY)
+    yield from (join(settings.POLICY_FOLDER, name) for name in _IN_POLICY)
     yield join(config, "remote-settings.json")
-    yield from (memory_index(options, folder) for folder in lineage(options.cwd))
+    yield from (memory_index(options, folder) for folder in (checkout, *lineage(options.cwd)))
+    for folder in settings.by_source(options, "autoMemoryDirectory").values():
+        yield join(_expanded(str(folder), options), "MEMORY.md")
+    yield from _server_programs(options)
     for flag in _FILE_FLAGS:
         yield from (options.path(v) for v in options.all(flag) if not settings.is_inline(v))
     if enabled := enabled_plugins(options):
         yield (index := join(config, "plugins", "installed_plugins.json"))
         installed = _decoded(index, _Plugins).plugins
         yield from (copy.install_path for name in enabled for copy in installed.get(name, []))
+        yield from _marketplace_files(config, enabled)
+
+
+def _marketplace_files(config: str, enabled: list[str]) -> Iterator[str]:
+    """A marketplace's list of plugins. Those of a marketplace that is a folder are read there."""
+    yield (index := os.path.join(config, "plugins", "known_marketplaces.json"))
+    for name, market in _decoded(index, dict[str, _Marketplace]).items():
+        root = market.install_location
+        yield (listing := os.path.join(root, ".claude-plugin", "marketplace.json"))
+        for plugin in _decoded(listing, _Listing).plugins:
+            if isinstance(plugin.source, str) and f"{plugin.name}@{name}" in enabled:
+                yield os.path.join(root, plugin.source)
+
+
+def _server_programs(options: Options) -> Iterator[str]:
+    """The files that the commands of MCP servers name."""
+    state = _decoded(_state_file(options), _State)
+    shared = [_decoded(os.path.join(p, ".mcp.json"), _Project) for p in lineage(options.cwd)]
+    configs = [each.mcp_servers for each in (*shared, *_projects(state, options))]
+    for servers in (named_servers(options), state.mcp_servers, *configs):
+        for server in servers.values() if isinstance(servers, dict) else ():
+            match server:
+                case {"command": str(command)}:
+                    words = [command, *map(str, server.get("args") or [])]
+                    yield from filter(os.path.isfile, (_expanded(w, options) for w in words))
+                    yield from filter(None, [shutil.which(command, path=options.env.get("PATH"))])
+
+
+def _expanded(word: str, options: Options) -> str:
+    word = _VARIABLE.sub(lambda found: options.variable(found[1]) or found[2] or "", word)
+    return options.path(home(options) + word[1:] if word.startswith("~/") else word)
 
 
 def _children(folder: str) -> list[str]:
@@ -154,7 +198,8 @@ def _imports(path: str, options: Options) -> Iterator[str]:
     """The files that an instruction file names with `@`. They may well not exist."""
     if not path.endswith(".md") or {"skills", "commands", "agents"} & {*Path(path).parts[-4:-1]}:
         return
-    for name in _IMPORT.findall(_text(path)):
+    found = _IMPORT.findall(_text(path))
+    for name in {*found, *(each.rstrip(_AFTER_IMPORT) for each in found)}:
         name = name.replace("\\ ", " ")
         name = home(options) + name[1:] if name.startswith("~/") else name
         for beside in {path, os.path.realpath(path)}:
@@ -207,10 +252,32 @@ class _Plugins(msgspec.Struct):
     plugins: dict[str, list[_Plugin]] = {}
 
 
-def _state(options: Options) -> bytes:
+class _Marketplace(msgspec.Struct, rename="camel"):
+    install_location: str
+
+
+class _Listed(msgspec.Struct):
+    name: str
+    source: Any = None
+
+
+class _Listing(msgspec.Struct):
+    plugins: list[_Listed] = []
+
+
+def _state_file(options: Options) -> str:
     folder = config_folder(options) if options.env.get("CLAUDE_CONFIG_DIR") else home(options)
-    state = _decoded(os.path.join(folder, ".claude.json"), _State)
-    projects = (state.projects.get(Path(p).as_posix(), _Project()) for p in lineage(options.cwd))
+    return os.path.join(folder, ".claude.json")
+
+
+def _projects(state: _State, options: Options) -> list[_Project]:
+    folders = (*lineage(options.cwd), settings.main_checkout(options.cwd))
+    return [state.projects.get(Path(folder).as_posix(), _Project()) for folder in folders]
+
+
+def _state(options: Options) -> bytes:
+    state = _decoded(_state_file(options), _State)
+    projects = _projects(state, options)
     fields = [value for project in projects for value in msgspec.structs.astuple(project)]
     parts = [value or None for value in (state.mcp_servers, state.oauth_account, *fields)]
     return hashlib.sha256(encode(parts)).digest()

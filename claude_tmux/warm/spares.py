@@ -46,14 +46,12 @@ class Spare(Standby):
                 raise Miss(f"the MCP server {server['name']} has failed, and might start now")
 
     async def _parked(self) -> None:
-        # This estimate is local, and builds the system prompt and the tools ahead of the call.
-        await self.session.relay_link.relay.call("session.usage", {"breakdown": "summary"})
+        await super()._parked()
         # It may have seen a change that will have been undone by the time that a call comes.
         try:
             await self.check()
         except Miss as miss:
             self._spoilt = str(miss)
-        await super()._parked()
 
 
 class Spares:

@@ -11,10 +11,10 @@ from claude_tmux.errors import ClaudeTmuxError
 from claude_tmux.options import Options
 from claude_tmux.runs.processes import is_running
 from claude_tmux.session import Session
-from claude_tmux.waiting import Background
+from claude_tmux.waiting import Background, in_thread
 from claude_tmux.warm import Miss
 from claude_tmux.warm.shape import shape_of
-from claude_tmux.warm.snapshot import Snapshot
+from claude_tmux.warm.snapshot import Snapshot, files_under
 
 
 def idle_limit(options: Options) -> float:
@@ -78,11 +78,21 @@ class Standby:
             if self.session.process.launch.why_no_relay:
                 raise Miss("our plugin did not load")
             await self.session.guard(self._parked())
+            self.session.process.post(state=self.state)
         except (Miss, ClaudeTmuxError) as error:
             self.session.fail(error)
 
     async def _parked(self) -> None:
-        self.session.process.post(state=self.state)
+        relay = self.session.relay_link.relay
+        if await relay.call("session.cwd") != self.options.cwd:
+            raise Miss("the conversation has moved to another folder")
+        if not self.snapshot.is_confirmed:
+            # This estimate is local, and builds the system prompt and the tools ahead of the call.
+            usage = await relay.call("session.usage", {"breakdown": "summary"})
+            self.snapshot.add(file["path"] for file in usage["context"]["breakdown"]["memoryFiles"])
+            roots = [plugin.root for plugin in self.session.relay_link.plugins]
+            self.snapshot.add(await in_thread(lambda: files_under(roots, self.options)))
+            self.snapshot.is_confirmed = True
 
     async def _ready(self) -> None:
         await asyncio.wait([self._parking])

@@ -14,7 +14,7 @@ from support.marks import posix
 from support.mounts import after_mounting
 from support.steps import ENDLESS_CONTEXT, agent, bash, hooks
 
-from claude_tmux.testing import Pause, Reply, ToolUse, finish
+from claude_tmux.testing import Cut, Pause, Reply, Thinking, ToolUse, finish
 
 ID = "11111111-1111-4111-8111-111111111111"
 FOREVER = Pause(600)
@@ -105,6 +105,46 @@ def test_a_timeout_shows_the_screen(api, claude_tmux):
     assert expected in done.stderr.partition("The screen showed:")[2]
     assert claude_tmux("again", "--continue").code == 0
     assert "marker-prompt" in json.dumps(api.requests[-1].body)
+
+
+@posix
+@pytest.mark.parametrize("how", ["SIGINT", "--timeout", "--stop"])
+def test_a_run_that_is_ended_reports_what_it_spent(api, claude_tmux, how):
+    api.script(bash("ls"), Reply(FOREVER))
+    process = claude_tmux.start(
+        "go", "-o", "json", *(["--timeout=4"] if how == "--timeout" else [])
+    )
+    api.wait_for_requests(2)
+    if how == "SIGINT":
+        process.send_signal(signal.SIGINT)
+    elif how == "--stop":
+        claude_tmux("--stop", "all")
+    result = finish(process).result
+    assert (result["is_error"], result["usage"]["input_tokens"]) == (True, 100)
+    assert result["total_cost_usd"] == sum(m["costUSD"] for m in result["modelUsage"].values()) > 0
+
+
+@pytest.mark.parametrize(("cuts", "code", "requests"), [(1, 0, 2), (9, 1, 4)])
+def test_a_stream_that_is_cut_in_mid_text(api, claude_p, claude_tmux, cuts, code, requests):
+    texts = []
+    for command in (claude_p, claude_tmux):
+        api.script(*[Reply(Thinking("hm"), Pause(0.3), Cut("The ans"))] * cuts, "The answer.")
+        done = command("go", "--output-format", "json")
+        assert (done.code, len(api.requests), done.result["num_turns"]) == (
+            code,
+            requests,
+            requests,
+        )
+        texts.append(done.result["result"])
+    assert texts[0] == texts[1]
+
+
+def test_a_forked_skill_that_the_budget_cuts_off(api, home, claude_tmux):
+    """Print mode lets a fork spend without end."""
+    home.write(".claude/skills/dig/SKILL.md", "---\ndescription: Digs\ncontext: fork\n---\nDig.")
+    api.default = ToolUse("Read", {"file_path": "nothing"})
+    done = claude_tmux("/dig", "--max-budget-usd=0.001", "-o", "json")
+    assert (done.code, done.result["subtype"], len(api.requests)) == (1, "error_max_budget_usd", 2)
 
 
 def test_a_closed_stdout_stops_the_run(api, claude_tmux):
@@ -243,7 +283,7 @@ def test_the_relay_serves_no_command_that_claude_code_runs(api, home, claude_tmu
     script = """
 import psutil, socket
 claude = next(p for p in psutil.Process().parents() if "--plugin-dir" in str(p.cmdline()[1:4]))
-token, _, path = claude.environ()["CLAUDE_TMUX_RELAY"].split(" ", 2)
+token, path = claude.environ()["CLAUDE_TMUX_RELAY"].split(" ", 1)
 with socket.socket(socket.AF_UNIX) as relay:
     relay.connect(path)
     head = f"POST /events/9999 HTTP/1.1\\r\\nHost:\\r\\nToken: {token}\\r\\n\\r\\n"
@@ -333,8 +373,9 @@ def test_a_monitor_is_waited_for(api, claude_tmux):
     assert "marker-tick" in json.dumps(api.requests[-1].body)
 
 
-def test_enter_that_is_bound_to_something_else(api, home, claude_tmux):
-    rebound = [{"context": "Chat", "bindings": {"enter": "chat:newline", "ctrl+s": "chat:submit"}}]
+@pytest.mark.parametrize("key", ["enter", "ctrl+x", "ctrl+x ctrl+s"])
+def test_a_key_that_is_bound_to_something_else(api, home, claude_tmux, key):
+    rebound = [{"context": "Chat", "bindings": {key: "chat:newline", "ctrl+y": "chat:submit"}}]
     home.write("~/.claude/keybindings.json", {"bindings": rebound})
     assert claude_tmux("go").stdout == "OK\n"
     assert api.requests[0].prompt == "go"

@@ -16,6 +16,7 @@ SKILL_FILE = ".claude/skills/greet/SKILL.md"
 FORKED_SKILL = {SKILL_FILE: SKILL.replace("\n---", "\ncontext: fork\n---")}
 FEW_TOOLS = ("--tools", "Skill,Read")  # a fork in the background is offered two tools fewer
 SETTINGS = ".claude/settings.json"
+USER = "~/.claude/settings.json"
 LAB = json.dumps(mcp_server.config())
 SLOW_LAB = json.dumps(mcp_server.config("1"))
 NO_RETRIES = {"CLAUDE_CODE_MAX_RETRIES": "0"}
@@ -26,6 +27,7 @@ USAGE_LIMIT = Failure(
 )
 SANDBOX = {"IS_SANDBOX": "1"}  # or bypass mode is refused to root
 EARLIER = (("remember me", "--session-id", ID, "--name", "My title"),)
+NAMED_PROJECT = {"CLAUDE_CONFIG_DIR": "../home", "CLAUDE_CODE_PROJECT_DIR_NAME": "work"}
 AWKWARD = (
     "\tcrlf\r\nesc \x1b[31m ctrl \x03\x15 naïve 日本語 🙂 \u2028 $(id) `id` #{pid} %s \\n  \n\n"
 )
@@ -59,6 +61,7 @@ PROMPTS = {
     "invalid UTF-8": Scenario(stdin=b"caf\xe9 \xff\xed\xa0\xbd"),
     "byte order mark": Scenario(stdin=b"\xef\xbb\xbfhello"),
     "long prompt": Scenario(stdin="a long line of text\n" * 20_000),
+    "command after a blank line": Scenario(stdin="\n/clear the cache please"),
     "shell escape": says("!touch ran"),
     "memory shortcut": says("# remember this"),
     "path": says("/etc/hosts is a file"),
@@ -109,6 +112,7 @@ FAILURES = {
     "retry": streams(Failure(529, headers={"retry-after": "0"}), "At last."),
     "fallback model": says("go", "--fallback-model", "haiku", script=[Failure(404)] * 2),
     "usage limit": says("go", default=USAGE_LIMIT, env=SUBSCRIPTION),
+    "reply with no model": says("go", script=[Reply("Anonymous.", model=None)]),
     "not logged in": says("go", env={"ANTHROPIC_API_KEY": ""}),
 }
 
@@ -117,6 +121,7 @@ CONVERSATIONS = {
     "resume as a stream": streams(args=("--resume", ID), earlier=EARLIER),
     "resume by title": says("again", "--resume", "my title", earlier=EARLIER),
     "continue": says("again", "--continue", earlier=(("older",), *EARLIER)),
+    "continue in a named project": says("again", "-c", earlier=EARLIER, env=NAMED_PROJECT),
     "continue nothing": says("hello", "-c"),
     "fork": says("again", "-r", ID, "--fork-session", *JSON, earlier=EARLIER),
     "fork to an id": says(
@@ -169,6 +174,18 @@ LIMITS = {
     "max turns": streams(default=bash("echo hi"), args=("--max-turns", "2")),
     "max turns as text": says("go", "--max-turns", "1", default=bash("echo hi")),
     "enough turns": says("go", "--max-turns", "2", *JSON, script=[bash("echo hi")]),
+    "max turns by variable": says("go", default=bash("ls"), env={"CLAUDE_CODE_MAX_TURNS": "2"}),
+    "max turns by settings": says(
+        "go", default=bash("ls"), files={USER: {"env": {"CLAUDE_CODE_MAX_TURNS": "2"}}}
+    ),
+    "bad turns by variable": says("go", env={"CLAUDE_CODE_MAX_TURNS": "0"}),
+    "schema retries by variable": says(
+        "go",
+        "--json-schema",
+        SCHEMA,
+        default=structured(),
+        env={"MAX_STRUCTURED_OUTPUT_RETRIES": "2"},
+    ),
     "budget": says("go", "--max-budget-usd", "0.001", default=bash("echo hi")),
     "budget at the end": says("go", "--max-budget-usd", "0.0001"),
     "budget on resume": says("go", "-c", "--max-budget-usd", "0.001", earlier=EARLIER),
@@ -305,8 +322,88 @@ HOOKS = {
     ),
 }
 
+
+def answers(event, **output):
+    return hooks(**{event: {"hookSpecificOutput": {"hookEventName": event, **output}}})
+
+
+def in_background(event, command, how):
+    return {"hooks": {event: [{"hooks": [{"type": "command", "command": command, how: True}]}]}}
+
+
+def defined_agent(initial_prompt):
+    front = f"name: a\ndescription: An agent\ninitialPrompt: {initial_prompt}"
+    return {".claude/agents/a.md": f"---\n{front}\n---\nHelp.", SKILL_FILE: SKILL}
+
+
+DEFER = {SETTINGS: answers("PreToolUse", permissionDecision="defer")}
+_OVERDUE = {"id": "abcd1234", "cron": "* * * * *", "prompt": "marker-cron", "createdAt": 1}
+_MONITOR = {"name": "m", "command": "touch watched; echo news; sleep 600", "description": "x"}
+_NAMED_AGENT = ToolUse("Agent", {**agent("look").input, "name": "bob"})
+
+# What only interactive Claude Code would do, or would leave undone.
+HELD_BACK = {
+    "deferred call": streams(
+        Reply("Let me.", bash("touch a")), args=["--allowedTools=Bash"], files=DEFER
+    ),
+    "deferred call as text": says(
+        "go", "--allowedTools=Bash", script=[bash("touch a")], files=DEFER
+    ),
+    "plan with bypass on offer": says(
+        "go",
+        "--permission-mode=plan",
+        "--allow-dangerously-skip-permissions",
+        script=[write("a.txt")],
+        env=SANDBOX,
+    ),
+    "scheduled task": says(
+        "go",
+        "--disallowedTools=CronCreate",
+        script=[Reply(Pause(2), "Mine.")],
+        files={".claude/scheduled_tasks.json": {"tasks": [_OVERDUE]}},
+    ),
+    "plugin's monitor": says(
+        "go",
+        "--plugin-dir=kit",
+        script=[Reply(Pause(1), "Mine.")],
+        files={
+            "kit/.claude-plugin/plugin.json": {"name": "kit"},
+            "kit/monitors/monitors.json": json.dumps([_MONITOR]),
+        },
+    ),
+    "named agent": says(
+        "go",
+        script=[_NAMED_AGENT, "Found.", "Done."],
+        files={USER: {"env": {"CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS": "1"}}},
+    ),
+    "status line": says(
+        "go",
+        script=[Reply(Pause(1), "OK")],
+        files={USER: {"statusLine": {"type": "command", "command": "touch status"}}},
+    ),
+    "titles by settings": says(
+        "go and do a long task", files={USER: {"env": {"CLAUDE_CODE_DISABLE_TERMINAL_TITLE": "0"}}}
+    ),
+    "async hook": says("go", files={SETTINGS: in_background("Stop", "sleep 600", "async")}),
+    "added folders": says("go", "--add-dir", "../a", "../b", files={"../a/x": "", "../b/x": ""}),
+    "initial prompt": says("go", "--agent=a", files=defined_agent("First this.")),
+    "initial prompt alone": Scenario(("--agent=a",), files=defined_agent("Only this.")),
+    "initial command": says("go", "--agent=a", files=defined_agent("/greet all")),
+    "initial message": says(
+        "go",
+        script=["One.", "Two."],
+        files={SETTINGS: answers("SessionStart", initialUserMessage="first")},
+    ),
+    "no built-in agents": says(
+        "go", script=[agent("look")], env={"CLAUDE_AGENT_SDK_DISABLE_BUILTIN_AGENTS": "1"}
+    ),
+    "subagent's text by variable": streams(
+        agent("look"), "Found.", env={"CLAUDE_CODE_FORWARD_SUBAGENT_TEXT": "1"}
+    ),
+}
+
 ON_THE_RELAY = {**PROMPTS, **TOOLS, **FAILURES, **CONVERSATIONS, **BAD_CALLS, **PERMISSIONS}
-ON_THE_RELAY |= {**LIMITS, **EXTRAS, **AGENTS, **HOOKS}
+ON_THE_RELAY |= {**LIMITS, **EXTRAS, **AGENTS, **HOOKS, **HELD_BACK}
 
 ON_THE_TRANSCRIPT = {**PROMPTS, **TOOLS, **FAILURES, **CONVERSATIONS}
 for name in ("awkward argument", "awkward stdin", "hostile mention", "byte order mark"):
@@ -322,4 +419,5 @@ UNDER_A_GUARD = [
     *("dontAsk", "max turns", "budget", "MCP server", "skill", "compact", "subagent"),
     *("forked skill", "subagent denied", "background shell", "background agent", "stop hook"),
     *("blocked prompt", "hook that stops", "hook that denies"),
+    *("deferred call as text", "plugin's monitor", "initial prompt", "plan with bypass on offer"),
 ]

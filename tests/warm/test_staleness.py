@@ -1,15 +1,22 @@
 """Warm is never wrong: after any change, the request is the one that a cold call sends."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
 import sys
+import time
+from pathlib import Path
 
 import pytest
 from support import mcp_server
 from support.marks import posix
 from support.steps import bash, hooks, write
+
+from claude_tmux.options import parse
+from claude_tmux.testing import Command
+from claude_tmux.warm.snapshot import Snapshot
 
 FLAGS = ("--append-system-prompt-file", "extra.txt", "--system-prompt-snapshot", "off")
 SKILL = "---\nname: new\ndescription: marker\n---\nDo it."
@@ -225,3 +232,121 @@ def test_nothing_passes_from_one_conversation_to_another(warm, api, home):
     assert warm("where?", *flags).verdict == "hit: spare"
     assert api.requests[-1].tool_results[0]["content"] == str(home.project)
     assert "a secret" not in json.dumps(api.requests[-1].body)
+
+
+def in_a_worktree(home):
+    """Moves the project into a worktree, and returns the main checkout."""
+    main = home.project
+    repository(home)
+    git(home, "worktree add -q ../tree")
+    home.project = home.root / "tree"
+    home.trust(home.project)
+    return main
+
+
+@needs_git
+@posix
+def test_a_rule_that_is_revoked_in_the_main_checkout(warm, api, home):
+    local = in_a_worktree(home) / ".claude/settings.local.json"
+    home.write(local, {"permissions": {"allow": ["Bash(touch *)"]}})
+    resume = ("--resume", warm.ready())
+    home.write(local, {})
+    for flags in ((), resume):
+        api.script(bash("touch made"))
+        assert str(local) in warm("go", *flags).verdict
+        assert not (home.project / "made").exists()
+
+
+@pytest.mark.parametrize(
+    ("files", "changed"),
+    [
+        ({"CLAUDE.md": "See **@rules.md** first", "rules.md": "old"}, "rules.md"),
+        ({"CLAUDE.md": "See **@rules.md** first"}, "rules.md"),
+        ({"~/.claude/settings.json": {"autoMemoryDirectory": "~/notes"}}, "~/notes/MEMORY.md"),
+    ],
+    ids=["import", "missing import", "memory"],
+)
+def test_instructions_in_other_places(warm, api, home, files, changed):
+    for name, content in files.items():
+        home.write(name, content)
+    warm.ready()
+    home.write(changed, "marker")
+    assert "marker" in json.dumps(sent(api, warm)[1])
+
+
+def test_the_script_of_an_mcp_server(warm, api, home):
+    script = home.write("server.py", Path(mcp_server.__file__).read_text())
+    server = {"command": sys.executable, "args": ["${SCRIPT:-server.py}"]}
+    home.write(".mcp.json", {"mcpServers": {"lab": server}})
+    warm.ready()
+    script.write_text(script.read_text().replace('"echo":', '"marker":'))
+    assert "mcp__lab__marker" in json.dumps(sent(api, warm)[1])
+
+
+@posix
+def test_a_resume_starts_in_the_calls_folder(warm, api, home):
+    home.write("notes.txt", "marker-outer")
+    home.write("sub/notes.txt", "marker-inner")
+    api.script(bash("cd sub"))
+    first = warm("go", "--allowedTools=Bash")
+    api.script(bash("pwd"))
+    warm("read @notes.txt", "--allowedTools=Bash", "--resume", first.id)
+    assert re.findall(r"marker-\w+", json.dumps(api.requests[0].body)) == ["marker-outer"]
+    assert api.requests[1].tool_results[0]["content"] == str(home.project)
+
+
+@posix
+def test_a_grant_ends_with_its_call(warm, api, home):
+    update = {"type": "setMode", "mode": "acceptEdits", "destination": "session"}
+    decision = {"behavior": "allow", "updatedPermissions": [update]}
+    output = {"hookSpecificOutput": {"hookEventName": "PermissionRequest", "decision": decision}}
+    once = f"test -e one || echo '{json.dumps(output)}'"
+    home.write(".claude/settings.json", hooks(PermissionRequest=once))
+    api.script(write("one"))
+    first = warm("go")
+    api.script(write("two"))
+    warm("more", "--resume", first.id)
+    assert [(home.project / name).exists() for name in ("one", "two")] == [True, False]
+
+
+# What Claude Code reads that shapes no request: its own state and caches, and git's, which
+# `Repository` checks.
+ITS_OWN = re.compile(
+    r"/\.claude\.json|/\.git(/|$)|/\.gitconfig|/git/ignore|/keybindings\.json|^/tmp/|\.jsonl$|/\.in_use"
+    r"|/\.claude/(backups|cache|sessions|plugins/(store|data)|shell-snapshots|session-env)\b"
+)
+
+
+@needs_git
+@pytest.mark.skipif(not shutil.which("strace"), reason="strace is not installed")
+def test_every_file_that_claude_code_reads_is_checked(home, claude_tmux, claude_path):
+    main = in_a_worktree(home)
+    for folder in ("~/.claude", main / ".claude", ".claude", "../added/.claude", "~/market/kit"):
+        home.write(f"{folder}/settings.json", {"env": {"FROM": "settings"}})
+        for name in ("skills/s/SKILL.md", "commands/c.md", "agents/a.md", "output-styles/o.md"):
+            home.write(f"{folder}/{name}", SKILL)
+        home.write(f"{folder}/rules/r.md", "A rule, with *@../more.txt*")
+        home.write(f"{folder}/more.txt", "More.")
+        home.write(f"{folder}/CLAUDE.md", "Instructions.")
+    home.write(main / ".claude/settings.local.json", {"model": "sonnet"})
+    home.write("CLAUDE.local.md", "See (@docs/local.md)")
+    home.write("docs/local.md", "Local.")
+    home.write(".mcp.json", mcp_server.config())
+    home.write("~/notes/MEMORY.md", "Remembered.")
+    home.write("~/.claude/settings.json", {"autoMemoryDirectory": "~/notes"})
+    home.write("~/market/kit/.claude-plugin/plugin.json", {"name": "kit"})
+    market = {"name": "m", "owner": {"name": "x"}, "plugins": [{"name": "kit", "source": "./kit"}]}
+    home.write("~/market/.claude-plugin/marketplace.json", market)
+    plugin = Command(home, claude_path, "plugin")
+    assert plugin("marketplace", "add", home.path / "market").code == 0
+    assert plugin("install", "kit@m").code == 0
+
+    argv, trace = ["go", "--trust", "--add-dir=../added"], home.root / "trace"
+    traced = Command(home, "strace", "-f", "-z", "-e", "trace=open,openat", "-o", trace)
+    assert traced(*claude_tmux.argv, *argv).stdout == "OK\n"
+    opened = re.findall(rf'"({home.root}/[^"]*)", O_RDONLY', trace.read_text())
+    read = {path for path in map(os.path.normpath, opened) if os.path.isfile(path)}
+    checked = Snapshot(parse(argv, home.env, str(home.project)), time.time()).paths
+    unchecked = (p.removeprefix(str(home.root)) for p in read - set(map(os.path.normpath, checked)))
+    assert len(read) > 20
+    assert sorted(path for path in unchecked if not ITS_OWN.search(path)) == []
