@@ -11,8 +11,8 @@ from pathlib import Path
 
 from benchmarks.rounds import Comparison, Sample, compare
 from benchmarks.stage import REPLY, SCRIPTS, Stage, staged
+from claude_tmux.argv import parse
 from claude_tmux.claude.launch import environment
-from claude_tmux.options import parse
 from claude_tmux.terminal import Program, spawn
 
 TITLE = "Cold call"

@@ -19,7 +19,7 @@ import psutil
 
 from benchmarks.stage import Stage, staged
 from claude_tmux.names import new_id
-from claude_tmux.runs.card import live
+from claude_tmux.registry.status import live
 from claude_tmux.testing import Command, Pause, Reply, Request, ToolUse, finish
 
 _AT_ONCE = 8
@@ -141,5 +141,5 @@ class Soak:
     def _weigh_daemon(self) -> None:
         for process in self._processes():
             with contextlib.suppress(psutil.Error):
-                if "claude_tmux.warm.daemon" in " ".join(process.cmdline()):
+                if "claude_tmux.host.daemon" in " ".join(process.cmdline()):
                     self._daemon.append((process.memory_info().rss / 2**20, process.num_fds()))

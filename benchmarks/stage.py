@@ -13,9 +13,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from benchmarks.rounds import Sample
+from claude_tmux.argv import parse
 from claude_tmux.claude.program import find_claude
-from claude_tmux.options import parse
-from claude_tmux.runs.card import live
+from claude_tmux.registry.status import live
 from claude_tmux.testing import Home, StandIn
 
 REPLY = "Benchmarked."

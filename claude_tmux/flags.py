@@ -1,6 +1,6 @@
 """Every flag that we know, in one table: print mode's, as of Claude Code 2.1.358, and our own.
 
-The command's parser, its help and the library's options all come from here.
+The command's parser, its help and the library's config all come from here.
 """
 
 from __future__ import annotations
@@ -10,9 +10,9 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
 # Roles: what becomes of a flag.
-CLAUDE = "claude"  # Claude Code gets it
-PROCESS = "process"  # we carry it out, and it is fixed once Claude Code has started
-CALL = "call"  # we carry it out, and it may differ between calls to one Claude Code
+PASSED = "passed"  # Claude Code gets it
+HANDLED = "handled"  # we carry it out
+IGNORED = "ignored"  # it asks for what we do anyway
 COMMAND = "command"  # it does something else instead of running a prompt
 REFUSED = "refused"
 
@@ -21,18 +21,18 @@ class Flag:
     """One row of the table.
 
     `usage` is spelled as in a help text: the names, then `VALUE`, `[VALUE]` or `VALUE...`.
-    `option` is the library's name for it. `check` raises ValueError at a bad value. `text` is
-    the help of a flag of ours, or the reason for a refusal.
+    `field` is its name in `Config` and in the library, if not the flag's own. `read` gives a
+    value's meaning, or raises ValueError. `text` is our help, or the reason for a refusal.
     """
 
     def __init__(
         self,
         usage: str,
-        role: str = CLAUDE,
+        role: str = PASSED,
         text: str = "",
         *,
-        option: str | None = None,
-        check: Callable[[str], object] = str,
+        field: str = "",
+        read: Callable[[str], object] = str,
     ) -> None:
         words = usage.split()
         self.usage = usage
@@ -41,8 +41,8 @@ class Flag:
         self.value = "" if words[-1] in self.names else words[-1]
         self.role = role
         self.text = text
-        self.option = option
-        self.check = check
+        self.field = field or self.name[2:].replace("-", "_")
+        self.read = read
 
     @property
     def variable(self) -> str:
@@ -50,12 +50,13 @@ class Flag:
         return "CLAUDE_TMUX_" + self.name[2:].upper().replace("-", "_")
 
 
-def one_of(*choices: str) -> Callable[[str], None]:
-    def check(value: str) -> None:
+def one_of(*choices: str) -> Callable[[str], str]:
+    def read(value: str) -> str:
         if value not in choices:
             raise ValueError(f"Allowed choices are {', '.join(choices)}.")
+        return value
 
-    return check
+    return read
 
 
 def count(value: str) -> int:
@@ -88,31 +89,30 @@ _PRINT_ONLY = "interactive Claude Code has no way to do it; use `claude -p`"
 
 # fmt: off
 SETTINGS = [
-    Flag("--watch", PROCESS, "run in tmux, and print how to look in", option="watch"),
-    Flag("--ask", PROCESS, "let a watcher answer permissions and questions", option="ask"),
-    Flag("--keep", PROCESS, "leave the conversation open in tmux afterwards", option="keep"),
-    Flag("--warm", CALL, "use, and keep, a Claude Code that is already running", option="warm"),
-    Flag("--trust", CALL, "say yes to start-up questions, such as folder trust", option="trust"),
-    Flag("--timeout SECONDS", CALL, "give up, and exit 124", option="timeout", check=positive),
-    Flag("--trace", CALL, "log our own steps on stderr"),
-    Flag("--claude-path PATH", PROCESS, "the Claude Code to run", option="cli_path"),
-    Flag("--backend NAME", PROCESS, "auto, native, tmux or conpty", option="backend",
-         check=_BACKENDS),
-    Flag("--size COLSxROWS", PROCESS, "the terminal's size", check=size),
-    Flag("--raw-log FILE", PROCESS, "copy the terminal's output to a file", option="raw_log"),
-    Flag("--startup-timeout SECONDS", CALL, "how long Claude Code may take to start (30)",
-         check=positive),
-    Flag("--warm-spares COUNT", CALL, "how many spares may wait (8)", check=count),
-    Flag("--warm-conversations COUNT", CALL, "how many conversations stay live (8)", check=count),
-    Flag("--warm-idle SECONDS", CALL, "how long either waits, and the daemon (600)",
-         check=positive),
-    Flag("--warm-hooks", CALL, "let SessionStart hooks run early, in a spare"),
+    Flag("--watch", HANDLED, "run in tmux, and print how to look in"),
+    Flag("--ask", HANDLED, "let a watcher answer permissions and questions"),
+    Flag("--keep", HANDLED, "leave the conversation open in tmux afterwards"),
+    Flag("--warm", HANDLED, "use, and keep, a Claude Code that is already running"),
+    Flag("--trust", HANDLED, "say yes to start-up questions, such as folder trust"),
+    Flag("--timeout SECONDS", HANDLED, "give up, and exit 124", read=positive),
+    Flag("--trace", HANDLED, "log our own steps on stderr"),
+    Flag("--claude-path PATH", HANDLED, "the Claude Code to run", field="cli_path"),
+    Flag("--backend NAME", HANDLED, "auto, native, tmux or conpty", read=_BACKENDS),
+    Flag("--size COLSxROWS", HANDLED, "the terminal's size", read=size),
+    Flag("--raw-log FILE", HANDLED, "copy the terminal's output to a file"),
+    Flag("--startup-timeout SECONDS", HANDLED, "how long Claude Code may take to start (30)",
+         read=positive),
+    Flag("--warm-spares COUNT", HANDLED, "how many spares may wait (8)", read=count),
+    Flag("--warm-conversations COUNT", HANDLED, "how many conversations stay live (8)", read=count),
+    Flag("--warm-idle SECONDS", HANDLED, "how long either waits, and the daemon (600)",
+         read=positive),
+    Flag("--warm-hooks", HANDLED, "let SessionStart hooks run early, in a spare"),
 ]
 
 OURS = [
     *SETTINGS,
-    Flag("--cwd DIR", PROCESS, "run in this folder", option="cwd"),
-    Flag("--input-file FILE", CALL, "read the prompt from a file, in place of stdin"),
+    Flag("--cwd DIR", HANDLED, "run in this folder"),
+    Flag("--input-file FILE", HANDLED, "read the prompt from a file, in place of stdin"),
     Flag("--demo", COMMAND, "run against a scripted model, with no account"),
     Flag("--list", COMMAND, "show live runs"),
     Flag("--attach [NAME]", COMMAND, "look in on a run, the newest by default"),
@@ -124,61 +124,61 @@ OURS = [
 
 PRINT_MODE = [
     # What interactive Claude Code ignores or rejects, and we carry out.
-    Flag("-p --print", CALL),
-    Flag("-o --output-format FORMAT", CALL, check=_FORMATS),
-    Flag("--input-format FORMAT", CALL, check=one_of("text", "stream-json")),
-    Flag("--verbose", CALL),
-    Flag("--replay-user-messages", CALL),
-    Flag("--await-initialize", CALL),
-    Flag("--forward-subagent-text", CALL, option="forward_subagent_text"),
-    Flag("--include-partial-messages", PROCESS, option="include_partial_messages"),
-    Flag("--include-hook-events", PROCESS, option="include_hook_events"),
-    Flag("--json-schema SCHEMA", PROCESS),
-    Flag("--max-turns TURNS", PROCESS, option="max_turns", check=count),
-    Flag("--max-budget-usd AMOUNT", PROCESS, option="max_budget_usd", check=positive),
-    Flag("--no-session-persistence", PROCESS),
-    Flag("--permission-prompt-tool TOOL", PROCESS, option="permission_prompt_tool_name"),
-    Flag("--permission-prompts TARGET", PROCESS, check=one_of("host", "none")),
-    Flag("-c --continue", PROCESS, option="continue_conversation"),
-    Flag("-r --resume [ID]", PROCESS, option="resume"),
-    Flag("--session-id UUID", PROCESS, option="session_id"),
-    Flag("--fork-session", PROCESS, option="fork_session"),
-    Flag("--settings FILE|JSON", PROCESS, option="settings"),
-    Flag("-d --debug [FILTER]", PROCESS),
-    Flag("--debug-file FILE", PROCESS),
+    Flag("-p --print", IGNORED),
+    Flag("-o --output-format FORMAT", HANDLED, read=_FORMATS),
+    Flag("--input-format FORMAT", HANDLED, read=one_of("text", "stream-json")),
+    Flag("--verbose", HANDLED),
+    Flag("--replay-user-messages", HANDLED),
+    Flag("--await-initialize", IGNORED),
+    Flag("--forward-subagent-text", HANDLED),
+    Flag("--include-partial-messages", HANDLED),
+    Flag("--include-hook-events", HANDLED),
+    Flag("--json-schema SCHEMA", HANDLED),
+    Flag("--max-turns TURNS", HANDLED, read=count),
+    Flag("--max-budget-usd AMOUNT", HANDLED, read=positive),
+    Flag("--no-session-persistence", HANDLED),
+    Flag("--permission-prompt-tool TOOL", HANDLED, field="permission_prompt_tool_name"),
+    Flag("--permission-prompts TARGET", HANDLED, read=one_of("host", "none")),
+    Flag("-c --continue", HANDLED, field="continue_conversation"),
+    Flag("-r --resume [ID]", HANDLED),
+    Flag("--session-id UUID", HANDLED),
+    Flag("--fork-session", HANDLED),
+    Flag("--settings FILE|JSON", HANDLED),
+    Flag("-d --debug [FILTER]", HANDLED),
+    Flag("--debug-file FILE", HANDLED),
     # What Claude Code carries out.
-    Flag("--add-dir DIR...", option="add_dirs"),
+    Flag("--add-dir DIR...", field="add_dirs"),
     Flag("--agent NAME"),
     Flag("--agents FILE|JSON"),
-    Flag("--allow-dangerously-skip-permissions"),
-    Flag("--allowedTools --allowed-tools TOOL...", option="allowed_tools"),
+    Flag("--allow-dangerously-skip-permissions", field="may_bypass"),
+    Flag("--allowedTools --allowed-tools TOOL...", field="allowed_tools"),
     Flag("--append-system-prompt TEXT"),
     Flag("--append-system-prompt-file FILE"),
     Flag("--autocompact auto|TOKENS"),
     Flag("--bare"),
-    Flag("--betas BETA...", option="betas"),
+    Flag("--betas BETA..."),
     Flag("--brief"),
     Flag("--chrome"),
-    Flag("--dangerously-skip-permissions"),
+    Flag("--dangerously-skip-permissions", field="bypass"),
     Flag("--disable-slash-commands"),
-    Flag("--disallowedTools --disallowed-tools TOOL...", option="disallowed_tools"),
-    Flag("--effort LEVEL", option="effort"),
+    Flag("--disallowedTools --disallowed-tools TOOL...", field="disallowed_tools"),
+    Flag("--effort LEVEL"),
     Flag("--exclude-dynamic-system-prompt-sections"),
-    Flag("--fallback-model MODEL", option="fallback_model"),
+    Flag("--fallback-model MODEL"),
     Flag("--file SPEC..."),
     Flag("--ide"),
-    Flag("--max-thinking-tokens TOKENS", option="max_thinking_tokens"),
+    Flag("--max-thinking-tokens TOKENS"),
     Flag("--mcp-config FILE|JSON..."),
-    Flag("-m --model MODEL", option="model"),
+    Flag("-m --model MODEL"),
     Flag("-n --name NAME"),
     Flag("--no-chrome"),
-    Flag("--permission-mode MODE", option="permission_mode"),
+    Flag("--permission-mode MODE"),
     Flag("--plugin-dir DIR"),
     Flag("--plugin-url URL"),
     Flag("--restricted"),
     Flag("--safe-mode"),
-    Flag("--setting-sources SOURCES", option="setting_sources"),
-    Flag("--strict-mcp-config", option="strict_mcp_config"),
+    Flag("--setting-sources SOURCES"),
+    Flag("--strict-mcp-config"),
     Flag("--system-prompt TEXT"),
     Flag("--system-prompt-file FILE"),
     Flag("--system-prompt-snapshot on|off"),
@@ -208,3 +208,4 @@ PRINT_MODE = [
 # fmt: on
 
 FLAGS = {name: flag for flag in (*OURS, *PRINT_MODE) for name in flag.names}
+BY_FIELD = {flag.field: flag for flag in FLAGS.values()}

@@ -44,6 +44,15 @@ def connect(address: str) -> _socket.socket:
     return client
 
 
+def pair() -> tuple[_socket.socket, _socket.socket]:
+    if sys.platform == "win32":
+        import socket
+
+        return socket.socketpair()
+    else:
+        return _socket.socketpair()
+
+
 def peer_pid(connection: _socket.socket) -> int | None:
     """The process at the other end, or None where the system cannot tell."""
     if sys.platform == "linux":

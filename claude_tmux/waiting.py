@@ -9,6 +9,7 @@ from concurrent.futures import Future
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+OnFault = Callable[[BaseException], None]
 
 
 async def first(*rivals: Awaitable[T]) -> T:
@@ -23,8 +24,11 @@ async def first(*rivals: Awaitable[T]) -> T:
         await asyncio.gather(*tasks, return_exceptions=True)
 
 
-async def in_thread(blocking: Callable[[], T]) -> T:
-    """Like `asyncio.to_thread`, but a call that never returns cannot keep us from exiting."""
+async def in_thread(blocking: Callable[[], T], unless_wanted: Callable[[T], object] = id) -> T:
+    """Like `asyncio.to_thread`, but a call that never returns cannot keep us from exiting.
+
+    If this wait is cancelled, the outcome goes to `unless_wanted`.
+    """
     future: Future[T] = Future()
 
     def run() -> None:
@@ -35,7 +39,13 @@ async def in_thread(blocking: Callable[[], T]) -> T:
                 future.set_exception(error)
 
     threading.Thread(target=run, daemon=True).start()
-    return await asyncio.wrap_future(future)
+    try:
+        return await asyncio.wrap_future(future)
+    except asyncio.CancelledError:
+        future.add_done_callback(
+            lambda f: f.cancelled() or f.exception() or unless_wanted(f.result())
+        )
+        raise
 
 
 class Changes:
@@ -56,7 +66,7 @@ class Changes:
 class Background:
     """Tasks that nobody awaits. What they raise goes to `on_fault`."""
 
-    def __init__(self, on_fault: Callable[[BaseException], None]) -> None:
+    def __init__(self, on_fault: OnFault) -> None:
         self._on_fault = on_fault
         self._tasks: set[asyncio.Task[Any]] = set()
 
@@ -65,6 +75,10 @@ class Background:
         self._tasks.add(task)
         task.add_done_callback(self._done)
         return task
+
+    async def wait(self) -> None:
+        if self._tasks:
+            await asyncio.wait(self._tasks)
 
     async def cancel(self) -> None:
         tasks = self._tasks - {asyncio.current_task()}

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 from support.leftovers import assert_nothing_is_left
+from support.marks import quick
 
 from claude_tmux.testing import isolate_network
 
@@ -29,6 +30,16 @@ if sdk := importlib.util.find_spec("claude_agent_sdk"):
     os.environ.setdefault("CLAUDE_TMUX_CLAUDE_PATH", str(bundled))
 
 
+def pytest_addoption(parser):
+    parser.addoption("--matrix", action="store_true", help="run every combination, for a release")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--matrix"):
+        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("matrix")])
+        items[:] = [item for item in items if not item.get_closest_marker("matrix")]
+
+
 def pytest_report_header():
     network = "loopback only" if ISOLATED else "not isolated on this system"
     return f"claude: {os.environ.get('CLAUDE_TMUX_CLAUDE_PATH', 'from PATH')}; network: {network}"
@@ -41,7 +52,7 @@ def home(home):
     assert_nothing_is_left(home)
 
 
-@pytest.fixture(params=["conpty"] if sys.platform == "win32" else ["native", "tmux"])
+@pytest.fixture(params=["conpty"] if sys.platform == "win32" else quick("native", others=["tmux"]))
 def backend(request, home):
     """Runs a test on each of this system's terminals."""
     if request.param == "tmux" and not shutil.which("tmux"):

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from claude_tmux import flags
-from claude_tmux.claude.fallback import NEED_THE_RELAY
+from claude_tmux.claude.capabilities import NEEDS
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -32,8 +32,8 @@ def test_each_of_print_modes_flags_has_its_status():
         relay, transcript = statuses[flag.name]
         refused = flag.role == flags.REFUSED
         assert (relay == "refused") == refused, flag.name
-        assert (transcript == "refused") == (refused or flag.name in NEED_THE_RELAY), flag.name
-        assert ("passed" in (relay, transcript)) == (flag.role == flags.CLAUDE), flag.name
+        assert (transcript == "refused") == (refused or flag.field in NEEDS), flag.name
+        assert ("passed" in (relay, transcript)) == (flag.role == flags.PASSED), flag.name
 
 
 def test_each_of_our_flags_is_described():

@@ -11,27 +11,27 @@ import os
 import sys
 import threading
 
-from claude_tmux.claude.program import python_command
+from claude_tmux.own_programs import python_command
 from claude_tmux.sockets import Listener, connect
 
 
 def bridged(config: str, listener: Listener) -> str:
-    """An `--mcp-config` value with a bridge in place of each "sdk" server."""
+    """An MCP configuration with a bridge in place of each "sdk" server."""
     try:
         parsed = json.loads(config)
         servers = parsed["mcpServers"]
         names = [name for name, server in servers.items() if server.get("type") == "sdk"]
     except (ValueError, KeyError, AttributeError):
         return config  # Claude Code says what is wrong with it
-    command, *args = python_command(__name__)
+    command, *args = python_command(__name__, listener.address)
     for name in names:
         greeting = {"CLAUDE_TMUX_BRIDGE": json.dumps([listener.token, name])}
-        servers[name] = {"command": command, "args": [*args, listener.address], "env": greeting}
+        servers[name] = {"command": command, "args": args, "env": greeting}
     return json.dumps(parsed)
 
 
-def main() -> None:
-    host = connect(sys.argv[1])
+def main(address: str) -> None:
+    host = connect(address)
 
     def to_host() -> None:
         host.sendall(os.environ["CLAUDE_TMUX_BRIDGE"].encode() + b"\n")

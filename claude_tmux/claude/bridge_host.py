@@ -9,12 +9,11 @@ from weakref import WeakValueDictionary
 
 import msgspec
 
-from claude_tmux.claude.link import OnFault
 from claude_tmux.codec import Json, decode, encode
 from claude_tmux.errors import ControlError
 from claude_tmux.server import Server
 from claude_tmux.sockets import Listener
-from claude_tmux.waiting import Background
+from claude_tmux.waiting import Background, OnFault
 
 _GREETING = msgspec.json.Decoder(tuple[str, str])
 

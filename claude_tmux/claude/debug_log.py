@@ -11,7 +11,7 @@ import re
 from collections.abc import Iterator
 
 from claude_tmux.claude.program import config_folder
-from claude_tmux.options import Options
+from claude_tmux.config import Config
 
 _LINES = re.compile(
     rb"(?m)^\S+ \[[A-Z]+\] \"?(?:"
@@ -24,7 +24,7 @@ _LINES = re.compile(
     rb"|Hooks: [\w -]+, backgrounding process async_hook_(?P<backgrounded>\d+)"
     rb"|Hooks: Registering async hook async_hook_(?P<unawaited>\d+) \((?P<event>[^)]*)"
     rb"|Hook PreToolUse:\S+ \(PreToolUse\) error: status code 2(?P<blocked>.*)"
-    rb"|(?P<warning>sandbox disabled: .*)"
+    rb"|sandbox disabled: (?P<sandbox>[^\xc2\n]*[^\xc2\s])"
     rb")"
 )
 
@@ -32,9 +32,9 @@ _LINES = re.compile(
 class DebugLog:
     """Follows the log. What the user asked for with `--debug` or `--debug-file` is a copy of it."""
 
-    def __init__(self, path: str, options: Options, session_id: str) -> None:
+    def __init__(self, path: str, config: Config, session_id: str) -> None:
         self._path = path
-        self._copy = _users_log(options, session_id)
+        self._copy = _users_log(config, session_id)
         self._offset = 0
         self._registered = self._untrusted = self._mounted = False
         self.relay_loaded = False
@@ -75,8 +75,8 @@ class DebugLog:
                     self.rewake_hooks.discard(int(pid))
                     if event.startswith("SessionEnd"):
                         self.background_hooks.discard(int(pid))
-                case {"warning": text} if text not in self.warnings:
-                    self.warnings.append(text)
+                case {"sandbox": cause} if not self.warnings:
+                    self.warnings.append(f"Sandbox disabled: {cause}. Commands run without it.")
 
     def _new_lines(self) -> Iterator[dict[str, str]]:
         try:
@@ -100,10 +100,10 @@ class DebugLog:
             yield {name: text.decode(errors="replace") for name, text in fields if text is not None}
 
 
-def _users_log(options: Options, session_id: str) -> str | None:
-    if "--debug-file" in options:
-        return options.path(options.get("--debug-file"))
-    if "--debug" in options or options.is_on("DEBUG"):
-        usual = os.path.join(config_folder(options), "debug", f"{session_id}.txt")
-        return options.path(options.variable("CLAUDE_CODE_DEBUG_LOGS_DIR") or usual)
+def _users_log(config: Config, session_id: str) -> str | None:
+    if config.debug_file:
+        return config.path(config.debug_file)
+    if config.debug is not None or config.is_on("DEBUG"):
+        usual = os.path.join(config_folder(config), "debug", f"{session_id}.txt")
+        return config.path(config.variable("CLAUDE_CODE_DEBUG_LOGS_DIR") or usual)
     return None

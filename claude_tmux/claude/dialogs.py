@@ -8,21 +8,14 @@ from __future__ import annotations
 
 import asyncio
 import re
-from collections.abc import Callable
-from typing import NamedTuple, NoReturn, Protocol
+from collections.abc import AsyncIterator, Callable
+from typing import NamedTuple
 
 from claude_tmux.claude import extras
 from claude_tmux.claude.screen import plain, redact, shown
 from claude_tmux.errors import StartupError
 from claude_tmux.terminal import Terminal
 from claude_tmux.waiting import first
-
-
-class User(Protocol):
-    async def consent(self, question: str) -> None:
-        """Raise, unless the user says yes."""
-
-    def warn(self, text: str) -> None: ...
 
 
 class Dialog(NamedTuple):
@@ -65,23 +58,17 @@ _CURSOR = re.compile(r"(?m)^\W*?❯ +(?:\d\. )?(.*)")
 _SETTLED = 0.3
 
 
-async def answer_dialogs(
-    terminal: Terminal, cwd: str, user: User, on_output: Callable[[str], None]
-) -> NoReturn:
-    """Deal with dialogs until cancelled. `on_output` sees all recent output, as plain text."""
+async def dialogs(terminal: Terminal, on_output: Callable[[], object]) -> AsyncIterator[Dialog]:
+    """Each dialog as it opens. It is answered when the next is asked for."""
     while True:
         await changed(terminal)
+        on_output()
         text = plain(terminal.output())
-        on_output(text)
         # Rendering is slow, and most starts need none.
-        if not (_FOOTER.search(text) or _LOGIN.replace(" ", "") in text.replace(" ", "")):
-            continue
-        while dialog := _open_dialog(terminal):
-            if dialog.question:
-                await user.consent(dialog.question.format(cwd=cwd))
-            elif dialog.warns:
-                user.warn(_warning(terminal.screen(), dialog))
-            await _choose(terminal, dialog)
+        if _FOOTER.search(text) or _LOGIN.replace(" ", "") in text.replace(" ", ""):
+            while dialog := _open_dialog(terminal):
+                yield dialog
+                await _choose(terminal, dialog)
 
 
 async def changed(terminal: Terminal) -> None:
@@ -108,14 +95,14 @@ def _open_dialog(terminal: Terminal) -> Dialog | None:
     )
 
 
-def _warning(screen: str, dialog: Dialog) -> str:
+def warning(screen: str, dialog: Dialog) -> str:
     """What a dialog says between its title and its choices."""
     text = screen.rpartition(dialog.title)[2].partition("❯")[0]
-    warning = redact(f"{dialog.title}: {' '.join(text.split())}")
+    said = redact(f"{dialog.title}: {' '.join(text.split())}")
     # Ours would be skipped along with the caller's, and Claude Code would start in auto mode.
     if dialog.title == "Settings Error" and extras.FILE_NAME in "".join(text.split()):
-        raise StartupError(f"Claude Code refuses what --settings holds. {warning}")
-    return warning
+        raise StartupError(f"Claude Code refuses what --settings holds. {said}")
+    return said
 
 
 async def _choose(terminal: Terminal, dialog: Dialog) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from claude_tmux.claude import modes, settings
-from claude_tmux.options import Options
+from claude_tmux.config import Config
 
 FILE_NAME = "claude-tmux-settings.json"
 NO_HISTORY = "CLAUDE_CODE_SKIP_PROMPT_HISTORY"
@@ -52,31 +52,31 @@ _SETTINGS: dict[str, object] = {
 _NO_AUTO_MODE = {"disableAutoMode": "disable"}
 
 
-def variables(options: Options) -> dict[str, str]:
+def variables(config: Config) -> dict[str, str]:
     """Those that no setting of the user's may undo."""
     ours = dict(_VARIABLES)
-    if "--no-session-persistence" in options:
+    if config.no_session_persistence:
         ours[NO_HISTORY] = "1"
-    if os.path.exists(options.path(".claude/scheduled_tasks.json")):  # which it would run and edit
+    if os.path.exists(config.path(".claude/scheduled_tasks.json")):  # which it would run and edit
         ours["CLAUDE_CODE_DISABLE_CRON"] = "1"
-    if options.variable("CLAUDE_CODE_DEBUG_LOG_LEVEL") not in ("", "verbose"):
+    if config.variable("CLAUDE_CODE_DEBUG_LOG_LEVEL") not in ("", "verbose"):
         ours["CLAUDE_CODE_DEBUG_LOG_LEVEL"] = "debug"
     return ours
 
 
-def settings_file(options: Options, mode: str) -> str:
+def settings_file(config: Config, mode: str) -> str:
     """Ours, merged with the caller's `--settings`: a second such flag would replace the first."""
     # With auto mode on offer, only a default from a flag keeps Claude Code from proposing it.
     uses_classifier = mode in modes.WITH_CLASSIFIER
     nested = {
         "permissions": {"defaultMode": "default"} if uses_classifier else _NO_AUTO_MODE,
-        "env": variables(options),
+        "env": variables(config),
     }
-    theirs = settings.callers(options)
+    theirs = settings.callers(config)
     merged = {"enableAllProjectMcpServers": True, **theirs, **_SETTINGS}
-    if "--keep" not in options:  # settings cannot be given back
+    if not config.keep:  # settings cannot be given back
         merged["statusLine"] = _NO_COMMAND
-        if settings.lookup(options, "subagentStatusLine"):  # naming it brings a notice
+        if settings.lookup(config, "subagentStatusLine"):  # naming it brings a notice
             merged["subagentStatusLine"] = _NO_COMMAND
     for key, ours in nested.items():
         given = theirs.get(key, {})

@@ -4,26 +4,13 @@ from __future__ import annotations
 
 import sys
 
-from claude_tmux.claude import settings
+from claude_tmux.claude import capabilities, settings
+from claude_tmux.claude.capabilities import refusal
 from claude_tmux.claude.modes import BYPASS
-from claude_tmux.errors import UsageError
+from claude_tmux.config import Config, replace
+from claude_tmux.flags import BY_FIELD
 from claude_tmux.names import NEED_A_PERSON, NOT_IN_PRINT_MODE
-from claude_tmux.options import Options
 
-NEED_THE_RELAY = [
-    "--max-turns",
-    "--max-budget-usd",
-    "--json-schema",
-    "--include-partial-messages",
-    "--include-hook-events",
-    "--forward-subagent-text",
-    "--permission-prompt-tool",
-    "--no-session-persistence",
-    "--mcp-config",  # nothing makes the first request wait for its servers
-    "--worktree",
-    "--ask",
-    "--keep",
-]
 _MODES = ("default", "dontAsk", "bypassPermissions")
 _QUIT = ("exit", "quit", ":q", ":q!", ":wq", ":wq!")
 # Claude Code takes these out of a prompt on its standard input (2.1.358). It keeps joiners and
@@ -38,58 +25,41 @@ _INVISIBLE = (
 )
 
 
-def why_no_relay(options: Options) -> str | None:
+def why_no_relay(config: Config) -> str:
     """What keeps plugins from loading, of the reasons that show before Claude Code starts."""
-    for flag, variable in (
-        ("--bare", "CLAUDE_CODE_SIMPLE"),
-        ("--safe-mode", "CLAUDE_CODE_SAFE_MODE"),
-    ):
-        if flag in options:
-            return flag
-        if options.is_on(variable):
+    for field, variable in (("bare", "CLAUDE_CODE_SIMPLE"), ("safe_mode", "CLAUDE_CODE_SAFE_MODE")):
+        if config.given(field) is not None:
+            return BY_FIELD[field].name
+        if config.is_on(variable):
             return variable
-    return "disableAllHooks" if settings.lookup(options, "disableAllHooks") is True else None
+    is_off = settings.lookup(config, "disableAllHooks") is True
+    return "disableAllHooks" if is_off else config.why_no_relay
 
 
-def check_options(options: Options, mode: str, why: str) -> None:
+def check(config: Config, mode: str, lacks: dict[str, str]) -> None:
     if sys.platform == "win32":  # where Claude Code takes no file for its standard input
-        raise refusal("on Windows, every run", why)
-    for flag in NEED_THE_RELAY:
-        if flag in options:
-            raise refusal(flag, why)
-    if options.streams_input:
-        raise refusal("streaming input", why)
+        raise refusal("on Windows, every run", lacks)
+    capabilities.check(config, lacks)
     if mode not in _MODES:
-        raise refusal(f"permission mode {mode}", why)
+        raise refusal(f"permission mode {mode}", lacks)
 
 
-def checked_prompt(prompt: str, why: str) -> str:
+def checked_prompt(prompt: str, lacks: dict[str, str]) -> str:
     """The prompt, if it will reach the model as it is."""
     import re
 
     prompt = prompt.removeprefix("\ufeff")
     if found := re.search(_INVISIBLE, prompt):
-        raise refusal(f"a prompt with the invisible character U+{ord(found[0]):04X}", why)
+        raise refusal(f"a prompt with the invisible character U+{ord(found[0]):04X}", lacks)
     if prompt.strip() in _QUIT:
-        raise refusal(f"the prompt {prompt.strip()!r}, which would quit Claude Code,", why)
+        raise refusal(f"the prompt {prompt.strip()!r}, which would quit Claude Code,", lacks)
     if command := re.match(r"\s*(/[\w:-]+)(?!\S)", prompt):
-        raise refusal(f"the command {command[1][:40]}", why)
+        raise refusal(f"the command {command[1][:40]}", lacks)
     return prompt
 
 
-def failing_closed(options: Options, mode: str) -> Options:
-    """Options under which nothing asks: with no relay, nobody could answer."""
-    return options.changed(
-        {
-            "--permission-mode": [mode if mode == BYPASS else "dontAsk"],
-            "--disallowedTools": [
-                *options.all("--disallowedTools"),
-                *NEED_A_PERSON,
-                *NOT_IN_PRINT_MODE,
-            ],
-        }
-    )
-
-
-def refusal(what: str, why: str) -> UsageError:
-    return UsageError(f"{what} needs our plugin, which cannot load under {why}: use `claude -p`")
+def failing_closed(config: Config, mode: str) -> Config:
+    """A config under which nothing asks: with no relay, nobody could answer."""
+    hidden = (*config.disallowed_tools, *NEED_A_PERSON, *NOT_IN_PRINT_MODE)
+    mode = mode if mode == BYPASS else "dontAsk"
+    return replace(config, permission_mode=mode, disallowed_tools=hidden)

@@ -9,9 +9,9 @@ from __future__ import annotations
 import os
 
 from claude_tmux.claude.program import config_folder
+from claude_tmux.config import Config
 from claude_tmux.errors import InputError
 from claude_tmux.names import is_id
-from claude_tmux.options import Options
 
 _LONGEST_NAME = 200
 _PEEK = 256 * 1024  # titles and the like are repeated near a transcript's end
@@ -21,18 +21,17 @@ _RESUME_USAGE = (
 )
 
 
-def resumed_id(options: Options) -> str | None:
+def resumed_id(config: Config) -> str | None:
     """The id of the conversation that `--resume` or `--continue` names, if any."""
-    if "--continue" in options:
-        return next((_id(path) for path in _newest_first(options) if _has_messages(path)), None)
-    if "--resume" not in options:
+    if config.continue_conversation:
+        return next((_id(path) for path in _newest_first(config) if _has_messages(path)), None)
+    if (wanted := config.resume) is None:
         return None
-    wanted = options.get("--resume")
     if not wanted:
         raise InputError(_RESUME_USAGE)
     if is_id(wanted):
         return wanted
-    titled = [_id(path) for path in _newest_first(options) if _title(path) == wanted.lower()]
+    titled = [_id(path) for path in _newest_first(config) if _title(path) == wanted.lower()]
     if len(titled) > 1:
         raise InputError(
             f'Error: --resume "{wanted}" matches {len(titled)} sessions. '
@@ -46,23 +45,23 @@ def resumed_id(options: Options) -> str | None:
     return titled[0]
 
 
-def transcript_path(options: Options, session_id: str) -> str | None:
+def transcript_path(config: Config, session_id: str) -> str | None:
     """Where a conversation is saved, if it is."""
     for everywhere in (False, True):
-        for folder in project_folders(options, everywhere):
+        for folder in project_folders(config, everywhere):
             if os.path.isfile(path := os.path.join(folder, f"{session_id}.jsonl")):
                 return path
     return None
 
 
-def project_folder(options: Options) -> str:
+def project_folder(config: Config) -> str:
     """Where new conversations go. Past the longest name, Claude Code adds a hash of its own."""
-    name = options.env.get("CLAUDE_CODE_PROJECT_DIR_NAME", "")
+    name = config.env.get("CLAUDE_CODE_PROJECT_DIR_NAME", "")
     is_valid = 0 < len(name) <= 64 and all(c in "-_" or _is_plain(c) for c in name)
-    if not (is_valid and options.env.get("CLAUDE_CONFIG_DIR")):
-        cwd = os.fsencode(options.cwd).decode(errors="replace")
+    if not (is_valid and config.env.get("CLAUDE_CONFIG_DIR")):
+        cwd = os.fsencode(config.cwd).decode(errors="replace")
         name = "".join(c if _is_plain(c) else "-" if c <= "\uffff" else "--" for c in cwd)
-    return os.path.join(config_folder(options), "projects", name[:_LONGEST_NAME])
+    return os.path.join(config_folder(config), "projects", name[:_LONGEST_NAME])
 
 
 def tail(path: str, marker: bytes) -> bytes | None:
@@ -73,21 +72,21 @@ def tail(path: str, marker: bytes) -> bytes | None:
     return next((line for line in reversed(lines) if marker in line), None)
 
 
-def project_folders(options: Options, everywhere: bool = False) -> list[str]:
-    projects, name = os.path.split(own := project_folder(options))
+def project_folders(config: Config, everywhere: bool = False) -> list[str]:
+    projects, name = os.path.split(own := project_folder(config))
     if not everywhere and len(name) < _LONGEST_NAME:
         return [own]
     return [path for path in _listing(projects) if everywhere or path.startswith(own)]
 
 
-def _newest_first(options: Options) -> list[str]:
-    folders = project_folders(options)
+def _newest_first(config: Config) -> list[str]:
+    folders = project_folders(config)
     paths = [path for folder in folders for path in _listing(folder) if is_id(_id(path))]
     paths = [path for path in paths if path.endswith(".jsonl")]
-    if folders != [project_folder(options)]:  # cut short, the name may be another folder's too
+    if folders != [project_folder(config)]:  # cut short, the name may be another folder's too
         import json
 
-        cwd = os.fsencode(f'"cwd":{json.dumps(options.cwd, ensure_ascii=False)}')
+        cwd = os.fsencode(f'"cwd":{json.dumps(config.cwd, ensure_ascii=False)}')
         paths = [path for path in paths if _holds(path, cwd)]
     return sorted(paths, key=os.path.getmtime, reverse=True)
 

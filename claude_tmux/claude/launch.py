@@ -6,13 +6,15 @@ import os
 import time
 
 from claude_tmux import flags
+from claude_tmux.argv import spell
 from claude_tmux.claude import extras, fallback, history, modes, settings
+from claude_tmux.claude.capabilities import without_plugin
 from claude_tmux.claude.program import find_claude
+from claude_tmux.config import Config, replace
 from claude_tmux.errors import InputError, StartupError
 from claude_tmux.names import new_id
-from claude_tmux.options import Options
-from claude_tmux.runs import MARK
-from claude_tmux.runs.folder import RunFolder
+from claude_tmux.registry import MARK
+from claude_tmux.registry.folder import RunFolder
 from claude_tmux.sockets import Listener
 from claude_tmux.terminal import Program, Terminal, Watch, spawn
 
@@ -25,51 +27,43 @@ _DROPPED = {
 }
 _DROPPED_PREFIXES = ("CLAUDE_CODE_MESSAGING_", "CLAUDE_TMUX_RELAY")
 
-_MAY_BYPASS = "--allow-dangerously-skip-permissions"
-
 # Anyone can read a command line, and it holds only so much.
-_AS_FILE = {
-    "--system-prompt": "--system-prompt-file",
-    "--append-system-prompt": "--append-system-prompt-file",
-}
+_AS_FILE = ("system_prompt", "append_system_prompt")
 
 
 class Launch:
-    """A Claude Code that is booting, with what it needs from us. `Session` adopts it.
+    """A Claude Code that is booting, with what it needs from us. A `Driver` adopts it.
 
     Where plugins cannot load, `why_no_relay` says why. The prompt is then Claude Code's
-    standard input, so nothing runs until `start_with` has it.
+    standard input, so nothing runs until `start` has it.
     """
 
-    def __init__(self, options: Options, why_no_relay: str | None = None) -> None:
+    def __init__(self, config: Config) -> None:
         self.started = time.time()
-        self.options = options
-        self.claude = find_claude(options)
-        self.why_no_relay = why_no_relay or fallback.why_no_relay(options)
+        self.config = config
+        self.claude = find_claude(config)
+        self.why_no_relay = fallback.why_no_relay(config)
         if self.why_no_relay:
-            self.mode = modes.asked(options, self.claude, environment(options))
-            fallback.check_options(options, self.mode, self.why_no_relay)
+            self.mode = modes.asked(config, self.claude, environment(config))
+            fallback.check(config, self.mode, without_plugin(self.why_no_relay))
         else:
-            self.mode = modes.guessed(options)
+            self.mode = modes.guessed(config)
         # Bypass mode on offer undoes plan mode, so there it stays only for an answer to choose.
-        is_wanted = self.mode != "plan" or bool(options.prompt_tool)
-        self.may_bypass = self.mode == modes.BYPASS or (_MAY_BYPASS in options and is_wanted)
-        self.resumed = history.resumed_id(options)
-        continues = self.resumed if "--fork-session" not in options else None
-        self.session_id = options.get("--session-id") or continues or new_id()
+        is_wanted = config.may_bypass and (self.mode != "plan" or bool(config.prompt_tool))
+        self.may_bypass = self.mode == modes.BYPASS or is_wanted
+        self.resumed = history.resumed_id(config)
+        continues = None if config.fork_session else self.resumed
+        self.session_id = config.session_id or continues or new_id()
         self.terminal: Terminal | None = None
         self.listener: Listener | None = None
         self.bridge: Listener | None = None
         try:
-            self.folder = RunFolder(options.env, options.cwd)
+            self.folder = RunFolder(config.env, config.cwd)
         except OSError as error:
             raise _cannot_write(error) from None
         self.debug_log = os.path.join(self.folder.path, "debug")
         if not self.why_no_relay:
-            self._start(None)
-
-    def start_with(self, prompt: str) -> None:
-        self._start(prompt)
+            self.start(None)
 
     def close(self) -> None:
         """Free everything, killing Claude Code if it still runs."""
@@ -79,7 +73,7 @@ class Launch:
             listener.socket.close()
         self.folder.close()
 
-    def _start(self, prompt: str | None) -> None:
+    def start(self, prompt: str | None) -> None:
         try:
             self.terminal = self._spawn(prompt)
         except BaseException as error:
@@ -89,81 +83,65 @@ class Launch:
             raise
 
     def _spawn(self, prompt: str | None) -> Terminal:
-        options, folder = self.options, self.folder
-        env = {**environment(options), MARK: folder.name}
+        config, folder = self.config, self.folder
+        env = {**environment(config), MARK: folder.name}
+        # On Windows, in a folder that is not yet trusted, 2.1.358 wants the settings to come first.
+        ours = folder.write(extras.FILE_NAME, extras.settings_file(config, self.mode))
+        argv = [self.claude, *spell("settings", ours), *spell("debug_file", self.debug_log)]
         if prompt is None:
             self.listener = Listener(os.path.join(folder.path, "relay"))
             env["CLAUDE_TMUX_RELAY"] = f"{self.listener.token} {self.listener.address}"
-            options, link = self._in_its_mode(options), [f"--plugin-dir={PLUGIN}"]
+            argv += spell("plugin_dir", PLUGIN)
+            if self.resumed or self.mode in modes.WITH_CLASSIFIER:
+                config = replace(config, permission_mode=config.permission_mode or self.mode)
+            config = replace(config, may_bypass=config.may_bypass and self.may_bypass)
         else:
-            options, link = fallback.failing_closed(options, self.mode), []
-        link.append(f"--debug-file={self.debug_log}")
-        content = extras.settings_file(options, self.mode)
-        # On Windows, in a folder that is not yet trusted, 2.1.358 wants this flag to come first.
-        ours = f"--settings={folder.write(extras.FILE_NAME, content)}"
-        program = Program(
-            [self.claude, ours, *link, *self._conversation_flags(), *self._passed_flags(options)],
-            env,
-            options.cwd,
-            size=flags.size(options.get("--size", "120x40")),
-            stdin=None if prompt is None else folder.write("prompt", prompt.encode()),
-            raw_log=options.get("--raw-log") or None,
-        )
-        watch = Watch(folder.name, options.cwd, folder.lock) if "--watch" in options else None
-        return spawn(options.get("--backend", "auto"), program, watch)
-
-    def _in_its_mode(self, options: Options) -> Options:
-        changes: dict[str, list[str] | None] = {}
-        is_open = "--permission-mode" not in options
-        if is_open and (self.resumed or self.mode in modes.WITH_CLASSIFIER):
-            changes["--permission-mode"] = [self.mode]
-        if not self.may_bypass:
-            changes[_MAY_BYPASS] = None
-        return options.changed(changes)
-
-    def _conversation_flags(self) -> list[str]:
-        argv = [f"--resume={self.resumed}"] if self.resumed else []
-        if self.resumed and "--fork-session" in self.options:
-            argv.append("--fork-session")
+            config = fallback.failing_closed(config, self.mode)
+        if self.resumed:
+            argv += spell("resume", self.resumed) + spell("fork_session") * config.fork_session
         if self.session_id != self.resumed:
-            argv.append(f"--session-id={self.session_id}")
-        return argv
+            argv += spell("session_id", self.session_id)
+        for field, flag in flags.BY_FIELD.items():
+            if flag.role == flags.PASSED and (values := config.given(field)) is not None:
+                argv += [self._spell(field, *each) for each in enumerate(values)] or [flag.name]
+        program = Program(
+            [*argv, *config.unknown],
+            env,
+            config.cwd,
+            size=config.size,
+            stdin=None if prompt is None else folder.write("prompt", prompt.encode()),
+            raw_log=config.raw_log or None,
+        )
+        watch = Watch(folder.name, config.cwd, folder.lock) if config.watch else None
+        return spawn(config.backend, program, watch)
 
-    def _passed_flags(self, options: Options) -> list[str]:
-        argv: list[str] = []
-        for name, values in options.flags.items():
-            if flags.FLAGS[name].role == flags.CLAUDE:
-                argv += [self._spell(name, *each) for each in enumerate(values)] or [name]
-        return argv + options.unknown
-
-    def _spell(self, name: str, index: int, value: str) -> str:
-        """One flag with one value, joined so that neither can be read as anything else."""
-        file_name = f"{name[2:]}-{index}"
-        if name in _AS_FILE and value and _AS_FILE[name] not in self.options:
-            name, value = _AS_FILE[name], self.folder.write(file_name, value)
-        elif name == "--mcp-config" and settings.is_inline(value):
+    def _spell(self, field: str, index: int, value: str) -> str:
+        file_name = f"{field}-{index}"
+        if field in _AS_FILE and value and f"{field}_file" not in self.config.others:
+            field, value = f"{field}_file", self.folder.write(file_name, value)
+        elif field == "mcp_config" and settings.is_inline(value):
             if '"sdk"' in value:
                 from claude_tmux.claude.bridge import bridged
 
                 self.bridge = self.bridge or Listener(os.path.join(self.folder.path, "mcp"))
                 value = bridged(value, self.bridge)
             value = self.folder.write(file_name, value)
-        elif name == "--agents" and not value.lstrip().startswith("{"):
+        elif field == "agents" and not value.lstrip().startswith("{"):
             try:
-                value = settings.read_text(self.options.path(value))
+                value = settings.read_text(self.config.path(value))
             except OSError as error:
                 raise InputError(f"Error: cannot read --agents {value}: {error.strerror}") from None
-        return f"{name}={value}"
+        return spell(field, value)[0]
 
 
-def environment(options: Options) -> dict[str, str]:
+def environment(config: Config) -> dict[str, str]:
     """The caller's environment, as Claude Code gets it."""
     kept = {
         name: value
-        for name, value in options.env.items()
+        for name, value in config.env.items()
         if name not in _DROPPED and not name.startswith(_DROPPED_PREFIXES)
     }
-    return {**extras.DEFAULTS, **kept, **extras.variables(options), "TERM": "xterm-256color"}
+    return {**extras.DEFAULTS, **kept, **extras.variables(config), "TERM": "xterm-256color"}
 
 
 def _cannot_write(error: OSError) -> StartupError:

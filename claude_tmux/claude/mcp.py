@@ -11,7 +11,7 @@ import msgspec
 from claude_tmux.claude import settings
 from claude_tmux.claude.relay import Relay
 from claude_tmux.codec import Json, decode
-from claude_tmux.options import Options
+from claude_tmux.config import Config
 from claude_tmux.waiting import Changes, first
 
 # Seconds. Print mode waits long for servers named by --mcp-config, and briefly for others.
@@ -22,9 +22,9 @@ _STATUSES = {"auth": "needs-auth", "disabled": "disabled", "policy": "disabled"}
 
 
 class McpServers:
-    def __init__(self, relay: Relay, options: Options) -> None:
+    def __init__(self, relay: Relay, config: Config) -> None:
         self._relay = relay
-        self._options = options
+        self._config = config
         self._connections: dict[str, asyncio.Future[Any]] = {}
         self._changes = Changes()
 
@@ -42,12 +42,12 @@ class McpServers:
 
     async def wait(self, expected: list[str]) -> None:
         """Wait until each server has connected, failed or had its time."""
-        options, loop = self._options, asyncio.get_running_loop()
+        config, loop = self._config, asyncio.get_running_loop()
         if set(expected) - set(self._connections):
             announced = self._changes.until(lambda: set(expected) <= set(self._connections))
             await first(announced, asyncio.sleep(_PLUGINS_ANNOUNCE))
-        began, named = loop.time(), named_servers(options)
-        long = options.number("MCP_TIMEOUT", _NAMED * 1000) / 1000
+        began, named = loop.time(), named_servers(config)
+        long = config.number("MCP_TIMEOUT", _NAMED * 1000) / 1000
         for name, connection in list(self._connections.items()):
             patience = began + (long if name in named else _OTHERS) - loop.time()
             await asyncio.wait([connection], timeout=max(0, patience))
@@ -72,20 +72,20 @@ def tools_of(server: str, tools: list[str]) -> list[str]:
     return [tool.removeprefix(prefix) for tool in tools if tool.startswith(prefix)]
 
 
-def named_servers(options: Options) -> Json:
+def named_servers(config: Config) -> Json:
     """The servers in `--mcp-config`. Claude Code reports a bad value itself."""
     servers: Json = {}
-    for value in options.all("--mcp-config"):
+    for value in config.mcp_config:
         try:
-            text = value if settings.is_inline(value) else settings.read_text(options.path(value))
+            text = value if settings.is_inline(value) else settings.read_text(config.path(value))
             servers |= decode(text)["mcpServers"]
         except (OSError, msgspec.DecodeError, KeyError, TypeError):
             continue
     return servers
 
 
-def enabled_plugins(options: Options) -> list[str]:
+def enabled_plugins(config: Config) -> list[str]:
     chosen: Json = {}
-    for source in reversed(settings.by_source(options, "enabledPlugins").values()):
+    for source in reversed(settings.by_source(config, "enabledPlugins").values()):
         chosen |= source if isinstance(source, dict) else {}
     return [name for name, enabled in chosen.items() if enabled]

@@ -6,9 +6,10 @@ last mode (2.1.358). Print mode goes by the flags, and then by the settings' `de
 
 from __future__ import annotations
 
+from claude_tmux.argv import spell
 from claude_tmux.claude import settings
+from claude_tmux.config import Config
 from claude_tmux.errors import StartupError
-from claude_tmux.options import Options
 
 BYPASS = "bypassPermissions"
 MODES = ("default", "acceptEdits", "auto", BYPASS, "dontAsk", "plan")
@@ -17,9 +18,9 @@ _PATIENCE = 30  # seconds
 _INITIALIZE = b'{"type":"control_request","request_id":"1","request":{"subtype":"initialize"}}\n'
 
 
-def starting(options: Options, defaults: dict[str, object]) -> str:
+def starting(config: Config, defaults: dict[str, object]) -> str:
     """The mode, given each settings source's `defaultMode`."""
-    if "--dangerously-skip-permissions" in options:
+    if config.bypass:
         return BYPASS
     allowed = (
         defaults[source]
@@ -27,38 +28,41 @@ def starting(options: Options, defaults: dict[str, object]) -> str:
         if defaults.get(source)
         and not (source in settings.PROJECT_SOURCES and defaults[source] in ("auto", BYPASS))
     )
-    mode = options.get("--permission-mode") or next(allowed, "default")
+    mode = config.permission_mode or next(allowed, "default")
     return "default" if mode == "manual" else str(mode)
 
 
-def guessed(options: Options) -> str:
+def guessed(config: Config) -> str:
     """The mode by our own reading. The relay confirms it before any prompt."""
-    defaults = settings.by_source(options, "permissions", "defaultMode")
-    return starting(options, {name: mode for name, mode in defaults.items() if mode in MODES})
+    defaults = settings.by_source(config, "permissions", "defaultMode")
+    return starting(config, {name: mode for name, mode in defaults.items() if mode in MODES})
 
 
-def asked(options: Options, claude: str, env: dict[str, str]) -> str:
+def asked(config: Config, claude: str, env: dict[str, str]) -> str:
     """The mode, where no relay can confirm a guess: if settings name one, print mode says."""
-    is_flagged = "--permission-mode" in options or "--dangerously-skip-permissions" in options
-    if is_flagged or not settings.by_source(options, "permissions", "defaultMode"):
-        return starting(options, {})
+    is_flagged = config.permission_mode or config.bypass
+    if is_flagged or not settings.by_source(config, "permissions", "defaultMode"):
+        return starting(config, {})
     import json
     import re
     import subprocess
 
     # With no prompt, hook or agent, it makes no request. Anyone can read a command line.
-    permissions = settings.callers(options).get("permissions", {})
+    permissions = settings.callers(config).get("permissions", {})
     inert = json.dumps({"permissions": permissions, "disableAllHooks": True, "agent": ""})
-    argv = [claude, "-p", f"--settings={inert}", "--no-session-persistence", "--strict-mcp-config"]
-    argv += ["--input-format=stream-json", "--output-format=stream-json", "--verbose"]
-    argv += [flag for flag in ("--bare", "--safe-mode", "--restricted") if flag in options]
-    argv += [f"--setting-sources={names}" for names in options.all("--setting-sources")]
+    argv = [claude, *spell("settings", inert)]
+    for field in ("print", "verbose", "no_session_persistence", "strict_mcp_config"):
+        argv += spell(field)
+    for field in ("input_format", "output_format"):
+        argv += spell(field, "stream-json")
+    for field in ("bare", "safe_mode", "restricted", "setting_sources"):
+        argv += [] if (values := config.given(field)) is None else spell(field, *values)
     try:
         done = subprocess.run(
             argv,
             input=_INITIALIZE,
             env=env,
-            cwd=options.cwd,
+            cwd=config.cwd,
             capture_output=True,
             timeout=_PATIENCE,
         )

@@ -8,19 +8,26 @@ import hmac
 import itertools
 from collections import defaultdict
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 
 import h11
 import msgspec
 
 from claude_tmux.codec import Json, decode, encode
-from claude_tmux.errors import ProcessError
+from claude_tmux.errors import ControlError, ProcessError
 from claude_tmux.rules import events as ev
 from claude_tmux.server import Server
 from claude_tmux.sockets import Listener, peer_pid
-from claude_tmux.waiting import first
+from claude_tmux.waiting import OnFault, first
 
 PIECE = 3 * 1024 * 1024  # a response may hold 4 MiB
+# fmt: off
+Call = Literal[
+    "prompt.fill", "prompt.read", "prompt.submit", "command.list", "command.run", "tool.list",
+    "tool.call", "mcp.connect", "mcp.call", "turn.abort", "session.append", "session.cwd",
+    "session.id", "session.info", "session.model", "session.usage", "settings.read", "release",
+]
+# fmt: on
 _NESTED = ("origin", "message")
 HOLD = 240  # seconds before we tell a waiting fetch to ask again; it would give up at 600
 
@@ -75,7 +82,13 @@ class Taken(ev.Event, tag="taken"):
 
 
 class Released(ev.Event, tag="released"):
-    """Its guards are off, and it will say no more."""
+    """Its hooks now let everything pass, and it will say no more."""
+
+
+class Lost(ev.Event, tag="lost"):
+    """It can fetch no more orders."""
+
+    error: str = ""
 
 
 class Done(ev.Event, tag="done"):
@@ -84,7 +97,7 @@ class Done(ev.Event, tag="done"):
     error: str | None = None
 
 
-class CallError(ProcessError):
+class CallError(ControlError):
     """Claude Code refused one of the relay's calls."""
 
 
@@ -95,7 +108,7 @@ class RelayLost(ProcessError):
 _DECODER: msgspec.json.Decoder[ev.Event] = msgspec.json.Decoder(
     Hello | Ready | Plugin | Preface | McpServer | Parked | Unparked | Taken | Released | Done
     | ev.Row | ev.TurnStart | ev.TurnEnd | ev.Step | ev.StepEnd | ev.Chunk | ev.Spawn | ev.Agent
-    | ev.Fork | ev.Report | ev.Oversized | ev.Ending
+    | ev.Fork | ev.Report | ev.Oversized | ev.Ending | ev.Scheduled | Lost
     | ev.ToolCheck | ev.ToolJudge | ev.ToolRun | ev.ToolDone | ev.Output
     | ev.HookStart | ev.Hook | ev.State | ev.Submitted
 )  # fmt: skip
@@ -140,7 +153,7 @@ class Relay:
         listener: Listener,
         pid: int,
         on_event: Callable[[ev.Event], None],
-        on_fault: Callable[[BaseException], None],
+        on_fault: OnFault,
     ) -> None:
         self.peer: int | None = None
         self._token = listener.token.encode()
@@ -159,7 +172,7 @@ class Relay:
     def answer(self, question: int, value: object) -> None:
         self._answers[b"%d" % question].put(value)
 
-    def call(self, name: str, *args: object) -> asyncio.Future[Any]:
+    def call(self, name: Call, *args: object) -> asyncio.Future[Any]:
         """Have the relay make one of the calls in its table."""
         number = next(self._numbers)
         self._calls[number] = future = asyncio.get_running_loop().create_future()
@@ -171,7 +184,7 @@ class Relay:
         if pid is None or pid == self.peer:
             return True
         if self.peer is None and pid != self._spawned:  # `claude` may be a script that runs it
-            from claude_tmux.runs.processes import descends_from
+            from claude_tmux.registry.processes import descends_from
 
             return descends_from(pid, self._spawned)
         return self.peer is None
@@ -183,7 +196,8 @@ class Relay:
             self.peer = pid
             route, body = request
             if route.startswith(b"events/"):
-                self._early[int(route.removeprefix(b"events/"))] = body
+                if (number := int(route.removeprefix(b"events/"))) >= self._next_piece:
+                    self._early[number] = body  # otherwise it was sent again
                 while (piece := self._early.pop(self._next_piece, None)) is not None:
                     self._next_piece += 1
                     self._receive(piece)
@@ -215,17 +229,19 @@ class Relay:
             self._unfinished.clear()
         self._unfinished += rest
         for line in lines:
-            event = _decoded(line)
-            if not isinstance(event, Done):
+            event = decode_event(line)
+            if isinstance(event, Lost):
+                self._on_fault(RelayLost(f"our plugin stopped taking orders: {event.error}"))
+            elif not isinstance(event, Done):
                 self._on_event(event)
-            elif not (call := self._calls.pop(event.order)).cancelled():
+            elif (call := self._calls.pop(event.order, None)) and not call.cancelled():
                 if event.error is None:
                     call.set_result(event.value)
                 else:
                     call.set_exception(CallError(event.error))
 
 
-def _decoded(line: bytes) -> ev.Event:
+def decode_event(line: bytes) -> ev.Event:
     """A null where we expect a value counts as a field that is left out."""
     try:
         return decode(line, _DECODER)

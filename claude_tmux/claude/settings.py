@@ -12,8 +12,8 @@ import os
 import sys
 
 from claude_tmux.claude.program import config_folder
+from claude_tmux.config import Config, replace
 from claude_tmux.errors import InputError
-from claude_tmux.options import Options
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -27,15 +27,15 @@ SOURCES = ("policy", "flag", "local", "project", "user")  # strongest first
 PROJECT_SOURCES = ("local", "project")  # whoever wrote the repository wrote these
 
 
-def lookup(options: Options, *keys: str) -> Any:
+def lookup(config: Config, *keys: str) -> Any:
     """The setting under these nested keys, from the strongest source that has it."""
-    return next(iter(by_source(options, *keys).values()), None)
+    return next(iter(by_source(config, *keys).values()), None)
 
 
-def by_source(options: Options, *keys: str) -> dict[str, Any]:
+def by_source(config: Config, *keys: str) -> dict[str, Any]:
     """The setting under these nested keys in each source that has it, strongest first."""
-    loaded: list[tuple[str, Any]] = [("flag", callers(options))]
-    for source, path in files(options):
+    loaded: list[tuple[str, Any]] = [("flag", callers(config))]
+    for source, path in files(config):
         try:
             text = read_text(path)
             if f'"{keys[-1]}"' in text:
@@ -50,20 +50,36 @@ def by_source(options: Options, *keys: str) -> dict[str, Any]:
     return {source: found[source] for source in SOURCES if source in found}
 
 
-def files(options: Options) -> list[tuple[str, str]]:
+def with_variables(config: Config) -> Config:
+    """Adds the `env` of the user's settings, and the variables that only print mode honours."""
+    env: dict[str, str] = {}
+    for source, theirs in reversed(by_source(config, "env").items()):
+        if source not in PROJECT_SOURCES and isinstance(theirs, dict):
+            env |= {name: str(value) for name, value in theirs.items()}
+    config = replace(config, settings_env=env)
+    if (turns := config.variable("CLAUDE_CODE_MAX_TURNS")) and not config.max_turns:
+        if not (turns.isascii() and turns.isdigit() and int(turns)):
+            raise InputError(f'CLAUDE_CODE_MAX_TURNS must be a positive integer; got "{turns}"')
+        config = replace(config, max_turns=int(turns))
+    if config.is_on("CLAUDE_CODE_FORWARD_SUBAGENT_TEXT") and config.output_format == "stream-json":
+        config = replace(config, forward_subagent_text=True)
+    return config
+
+
+def files(config: Config) -> list[tuple[str, str]]:
     """Each settings file that may be in force, after its source's name. Later ones win."""
-    join, config = os.path.join, config_folder(options)
-    chosen = options.get("--setting-sources", "user,project,local")
+    join, own = os.path.join, config_folder(config)
+    chosen = SOURCES if config.setting_sources is None else config.setting_sources
     personal = [
-        ("user", join(config, "settings.json")),
-        ("project", join(options.cwd, ".claude", "settings.json")),
-        ("local", join(options.cwd, ".claude", "settings.local.json")),
-        ("local", join(main_checkout(options.cwd), ".claude", "settings.local.json")),
+        ("user", join(own, "settings.json")),
+        ("project", join(config.cwd, ".claude", "settings.json")),
+        ("local", join(config.cwd, ".claude", "settings.local.json")),
+        ("local", join(main_checkout(config.cwd), ".claude", "settings.local.json")),
     ]
     return [
-        *(each for each in personal if each[0] in chosen and "--restricted" not in options),
+        *(each for each in personal if each[0] in chosen and not config.restricted),
         ("policy", join(POLICY_FOLDER, "managed-settings.json")),
-        ("policy", join(config, "remote-settings.json")),
+        ("policy", join(own, "remote-settings.json")),
     ]
 
 
@@ -81,10 +97,10 @@ def main_checkout(folder: str) -> str:
     return os.path.dirname(os.path.normpath(common))
 
 
-def key_bindings(options: Options) -> str:
+def key_bindings(config: Config) -> str:
     """The user's keybindings.json, in lower case and without spaces."""
     try:
-        text = read_text(os.path.join(config_folder(options), "keybindings.json"))
+        text = read_text(os.path.join(config_folder(config), "keybindings.json"))
     except OSError:
         return ""
     return "".join(text.lower().split())
@@ -105,14 +121,13 @@ def decode_text(data: bytes, errors: str) -> str:
     return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", errors)
 
 
-def callers(options: Options) -> dict[str, Any]:
+def callers(config: Config) -> dict[str, Any]:
     """What `--settings` holds."""
-    if "--settings" not in options:
+    if (value := config.settings) is None:
         return {}
     import json
 
-    value = options.get("--settings")
-    path = options.path(value)
+    path = config.path(value)
     try:
         settings = json.loads(value if is_inline(value) else read_text(path).strip() or "{}")
     except OSError:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import Any
 
@@ -11,6 +11,8 @@ import msgspec
 
 from claude_tmux.claude.history import tail
 from claude_tmux.codec import Json, decode
+from claude_tmux.rules.events import Exited, Spent
+from claude_tmux.rules.usage import TOKENS
 
 DEFERRED = "A hook deferred the call"  # our notice in the conversation, before the call's id
 _DEFERRED_IN_PRINT_MODE = "hook_deferred_tool"
@@ -156,3 +158,32 @@ def deferred_call(path: str) -> Json | None:
             case Attachment() if record.attachment.type == _DEFERRED_IN_PRINT_MODE:
                 deferred = record.attachment.call
     return calls.get(deferred)
+
+
+def spent(path: str) -> Spent | None:
+    """What the conversation had spent when its last process ended."""
+    state = last(path, b'{"type":"cost-state"')
+    if isinstance(state, CostState):
+        return Spent(state.cost, round(state.api_ms), state.model_usage)
+    return None
+
+
+def exited(path: str | None, turn_began: tuple[int, int] | None) -> Exited:
+    """`turn_began` is the file's size and the time at the start of a turn that never ended."""
+    if path is None:
+        return Exited()
+    error, usage = last(path, b'"isApiErrorMessage":true'), None
+    if turn_began:
+        records = Follower(path, turn_began[0]).read()
+        usage = tokens(
+            r.message for r in records if isinstance(r, Assistant) and r.at >= turn_began[1]
+        )
+    return Exited(
+        spent(path), usage, error.api_error_status if isinstance(error, Assistant) else None
+    )
+
+
+def tokens(blocks: Iterable[Message]) -> Json:
+    """Each block of a response repeats its usage."""
+    responses = {message.id: message.usage for message in blocks}.values()
+    return {name: sum(getattr(each, name) or 0 for each in responses) for name in TOKENS}

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from claude_tmux.claude import transcript as records
 from claude_tmux.codec import Json
 from claude_tmux.rules import events as ev
-from claude_tmux.rules.ledger import TOKENS
 from claude_tmux.rules.rows import is_interruption
 
 
@@ -19,7 +18,7 @@ class Translator:
         self._in_turn = self._announced = False
         self._version: str | None = None
         self._calls: dict[str, Json] = {}
-        self._responses: dict[str, records.Message] = {}  # each block repeats its usage
+        self._responses: list[records.Message] = []
 
     def translate(self, record: records.Record, since: float) -> Iterator[ev.Event]:
         at = record.at
@@ -77,7 +76,7 @@ class Translator:
         yield from self._announce(None if failed else message.model, at)
         self._calls |= {b["id"]: b for b in message.blocks if b["type"] == "tool_use"}
         if not failed:
-            self._responses[message.id] = message
+            self._responses.append(message)
         response = {"id": message.id, "stop_reason": message.stop_reason}
         content = ev.Message("assistant", content=message.blocks)
         yield ev.Row(
@@ -97,13 +96,9 @@ class Translator:
 
     def _end(self, reason: str, at: int) -> Iterator[ev.Event]:
         yield from self._announce(None, at)
-        responses, self._responses, self._in_turn = list(self._responses.values()), {}, False
-        usage: Json = {
-            field: sum(getattr(r.usage, field) or 0 for r in responses) for field in TOKENS
-        }
-        yield ev.TurnEnd(
-            reason, usage | {"model": responses[-1].model} if responses else None, at=at
-        )
+        responses, self._responses, self._in_turn = self._responses, [], False
+        usage = records.tokens(responses) | {"model": responses[-1].model} if responses else None
+        yield ev.TurnEnd(reason, usage, at=at)
 
 
 def _row(

@@ -7,30 +7,27 @@ from contextlib import contextmanager
 
 from claude_tmux.claude.program import find_claude
 from claude_tmux.cli import stdio
-from claude_tmux.options import Options
+from claude_tmux.config import Config, replace
 from claude_tmux.testing import Home, Request, StandIn
 from claude_tmux.testing.script import Step
 
 
-def demo(options: Options, run: Callable[[Options], int]) -> int:
+def demo(config: Config, run: Callable[[Config], int]) -> int:
     stdio.err(stdio.line("this is the real Claude Code, but the model's reply is scripted"))
-    with staged(options, _reply) as rehearsal:
+    with staged(config, _reply) as rehearsal:
         return run(rehearsal)
 
 
 @contextmanager
-def staged(options: Options, reply: Step) -> Iterator[Options]:
-    """These options, moved to where they touch no account and none of the user's files."""
-    claude = find_claude(options)
+def staged(config: Config, reply: Step) -> Iterator[Config]:
+    """This config, moved to where it touches no account and none of the user's files."""
+    claude = find_claude(config)
     with StandIn(default=reply) as api, Home(api.url) as home:
-        # Nothing may outlive the home.
-        rehearsal = options.changed({"--claude-path": [claude], "--keep": None, "--warm": None})
-        rehearsal.settings_env = {}
-        rehearsal.cwd = str(home.project)
-        rehearsal.env = {name: value for name, value in home.env.items() if name != "TMUX_TMPDIR"}
-        if "TMUX_TMPDIR" in options.env:  # so that --list and --attach find the run
-            rehearsal.env["TMUX_TMPDIR"] = options.env["TMUX_TMPDIR"]
-        yield rehearsal
+        env = {name: value for name, value in home.env.items() if name != "TMUX_TMPDIR"}
+        if "TMUX_TMPDIR" in config.env:  # so that --list and --attach find the run
+            env["TMUX_TMPDIR"] = config.env["TMUX_TMPDIR"]
+        config = replace(config, cli_path=claude, cwd=str(home.project), env=env, settings_env={})
+        yield replace(config, keep=False, warm=False)  # nothing may outlive the home
 
 
 def _reply(request: Request) -> str:

@@ -15,8 +15,8 @@ Runs a prompt in interactive Claude Code, and prints what `claude -p` prints.
   git diff | claude-tmux -p "review this" --output-format json
 
 """
-_FIRST = ("--watch", "--ask", "--keep", "--warm", "--trust", "--timeout")
-_THEN = ("--list", "--attach", "--stop", "--demo", "--doctor")
+_FIRST = ("watch", "ask", "keep", "warm", "trust", "timeout")
+_THEN = ("list", "attach", "stop", "demo", "doctor")
 _TAIL = """
 Claude Code's own flags work too, such as -m MODEL, -o text|json|stream-json,
 --resume ID and --allowedTools. `--help all` lists every flag.
@@ -25,7 +25,7 @@ Claude Code's own flags work too, such as -m MODEL, -o text|json|stream-json,
 
 def help_text(everything: bool) -> str:
     if not everything:
-        return _HEAD + _rows([flags.FLAGS[name] for name in (*_FIRST, *_THEN)]) + _TAIL
+        return _HEAD + _rows([flags.BY_FIELD[name] for name in (*_FIRST, *_THEN)]) + _TAIL
     refused = [flag for flag in flags.PRINT_MODE if flag.role == flags.REFUSED]
     working = [flag for flag in flags.PRINT_MODE if flag not in refused]
     return (

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import _thread
 import os
-import time
 
-from claude_tmux import __version__
-from claude_tmux.claude import variables
+from claude_tmux import __version__, sockets
+from claude_tmux.argv import parse
+from claude_tmux.claude.settings import with_variables
 from claude_tmux.cli import prompt, stdio
+from claude_tmux.cli.client import Client
+from claude_tmux.config import Config
 from claude_tmux.errors import ClaudeTmuxError, UsageError
-from claude_tmux.options import Options, parse
+from claude_tmux.host import Miss, wire
 
 
 def run(argv: list[str]) -> int:
@@ -23,66 +26,59 @@ def run(argv: list[str]) -> int:
         return 130
 
 
-def _dispatch(options: Options) -> int:
-    if "--version" in options:
-        stdio.out(f"claude-tmux {__version__}\n".encode())
-        return 0
-    if "--help" in options:
-        from claude_tmux.cli.help import help_text
+def _dispatch(config: Config) -> int:
+    match config.command:
+        case ("version", _):
+            stdio.out(f"claude-tmux {__version__}\n".encode())
+            return 0
+        case ("help", topic):
+            from claude_tmux.cli.help import help_text
 
-        stdio.out(help_text(everything=options.get("--help") == "all").encode())
-        return 0
-    if "--list" in options or "--attach" in options or "--stop" in options:
-        from claude_tmux.cli.manage import manage
+            stdio.out(help_text(everything=topic == "all").encode())
+            return 0
+        case ("list" | "attach" | "stop" as command, name):
+            from claude_tmux.cli.manage import manage
 
-        return manage(options)
-    options = variables.applied(options)
-    if "--doctor" in options:
-        from claude_tmux.cli.doctor import doctor
+            return manage(config, command, name)
+        case ("doctor", _):
+            from claude_tmux.cli.doctor import doctor
 
-        return doctor(options)
-    if "--demo" in options:
-        from claude_tmux.cli.demo import demo
+            return doctor(with_variables(config))
+        case ("demo", _):
+            from claude_tmux.cli.demo import demo
 
-        return demo(options, run_cold)
-    return run_warm(options) if "--warm" in options else run_cold(options)
-
-
-def run_warm(options: Options) -> int:
-    began = time.time()
-    from claude_tmux.warm import Miss
-    from claude_tmux.warm.client import Client
-    from claude_tmux.warm.rendezvous import reach
-
-    text = _prompt_at_hand(options)
-    try:
-        connection = reach(options)
-    except Miss as miss:
-        if "--trace" in options:
-            stdio.err(stdio.trace_line(f"miss: {miss}", began))
-        return _run_here(options, text)
-    return Client(connection, options).call(text, began)
+            return demo(config, _call)
+    return _call(with_variables(config))
 
 
-def run_cold(options: Options) -> int:
-    return _run_here(options, _prompt_at_hand(options))
+def _call(config: Config) -> int:
+    # What is at hand is checked first. A pipe may be slow, so it is read as Claude Code boots.
+    text = None if prompt.is_piped(config) else prompt.read(config)
+    if config.warm:
+        from claude_tmux.host.discovery import reach
 
+        try:
+            return Client(reach(config), config).call(text)
+        except Miss as miss:
+            if config.trace:
+                stdio.err(stdio.line(wire.trace_line(f"miss: {miss}", config)))
+    from claude_tmux.host.claim import launch
 
-def _prompt_at_hand(options: Options) -> str | None:
-    """What is at hand is checked first. A pipe may be slow, so it is read as Claude Code boots."""
-    return None if prompt.is_piped(options) else prompt.read(options)
+    booting = launch(config)
+    ours, theirs = sockets.pair()
 
+    def host() -> None:
+        try:
+            import asyncio
 
-def _run_here(options: Options, text: str | None) -> int:
-    from claude_tmux.claude.launch import Launch
+            from claude_tmux.host import cold
 
-    launch = Launch(options)
-    try:
-        from claude_tmux.cli.cold import finish
-    except BaseException:
-        launch.close()
-        raise
-    return finish(launch, text)
+            asyncio.run(cold.serve(theirs, booting))
+        finally:
+            theirs.close()
+
+    _thread.start_new_thread(host, ())
+    return Client(ours, config).call(text)
 
 
 def _current_folder() -> str:

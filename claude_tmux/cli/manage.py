@@ -7,71 +7,72 @@ import time
 
 from claude_tmux.cli import stdio
 from claude_tmux.codec import encode
+from claude_tmux.config import Config
 from claude_tmux.errors import UsageError
-from claude_tmux.options import Options
-from claude_tmux.runs import GRACE
-from claude_tmux.runs.card import Card, live
+from claude_tmux.registry import GRACE
+from claude_tmux.registry.status import RunStatus, live
 from claude_tmux.terminal import NO_TMUX_ON_WINDOWS
 
 _PROMPT_WIDTH = 50
 
 
-def manage(options: Options) -> int:
-    cards = live(options.env)
-    if "--attach" in options:
+def manage(config: Config, command: str, name: str) -> int:
+    statuses = live(config.env)
+    if command == "attach":
         if sys.platform == "win32":
             raise UsageError(NO_TMUX_ON_WINDOWS)
-        return _attach(cards, options.get("--attach"))
-    if "--stop" in options:
-        from claude_tmux.runs.processes import stop
-        from claude_tmux.warm.rendezvous import end
+        return _attach(statuses, name)
+    if command == "stop":
+        from claude_tmux.host.discovery import end
+        from claude_tmux.registry.processes import stop
 
-        name = options.get("--stop")
-        named = None if name == "all" else [_named(cards, name)]
-        end(options.env, name)  # a daemon knows best how to end what is waiting in it
-        stop(named or live(options.env), GRACE)
-    elif options.format == "text":
-        stdio.out(_table(cards).encode())
+        named = None if name == "all" else [_named(statuses, name)]
+        end(config.env, name)  # a daemon knows best how to end what is waiting in it
+        stop(named or live(config.env), GRACE)
+    elif config.output_format == "text":
+        stdio.out(_table(statuses).encode())
     else:
-        stdio.out(encode([_entry(card) for card in cards]) + b"\n")
+        stdio.out(encode([_entry(status) for status in statuses]) + b"\n")
     return 0
 
 
-def _attach(cards: list[Card], name: str) -> int:
-    watchable = [card for card in cards if card.watchable]
-    if name and _named(cards, name) not in watchable:
+def _attach(statuses: list[RunStatus], name: str) -> int:
+    watchable = [status for status in statuses if status.watchable]
+    if name and _named(statuses, name) not in watchable:
         raise UsageError(f"{name} is not in tmux: start a run with --watch to look in on it")
     if not watchable:
         raise UsageError("there is no run to attach to: start one with --watch")
     from claude_tmux.terminal.tmux import attach
 
     # A spare is newer than the run that it follows, but there is nothing to see in it.
-    newest = max(watchable, key=lambda card: (card.state not in ("warming", "spare"), card.started))
+    newest = max(
+        watchable, key=lambda status: (status.state not in ("warming", "spare"), status.started)
+    )
     return attach(name or newest.name)
 
 
-def _named(cards: list[Card], name: str) -> Card:
-    for card in cards:
-        if card.name == name:
-            return card
+def _named(statuses: list[RunStatus], name: str) -> RunStatus:
+    for status in statuses:
+        if status.name == name:
+            return status
     raise UsageError(f"no live run is named {name!r}: see --list")
 
 
-def _entry(card: Card) -> dict[str, object]:
+def _entry(status: RunStatus) -> dict[str, object]:
     fields = ("name", "state", "folder", "prompt", "session_id", "pid", "watchable")
-    return {field: getattr(card, field) for field in fields} | {"age": _age(card)}
+    return {field: getattr(status, field) for field in fields} | {"age": _age(status)}
 
 
-def _age(card: Card) -> int:
-    return max(0, int(time.time() - card.started))
+def _age(status: RunStatus) -> int:
+    return max(0, int(time.time() - status.started))
 
 
-def _table(cards: list[Card]) -> str:
+def _table(statuses: list[RunStatus]) -> str:
     rows = [("NAME", "STATE", "AGE", "FOLDER", "PROMPT")]
-    for card in cards:
-        age = "{}:{:02}".format(*divmod(_age(card), 60))
-        prompt = _harmless(" ".join(card.prompt.split()))[:_PROMPT_WIDTH]
-        rows.append((card.name, card.state, age, _harmless(card.folder), prompt))
+    for status in statuses:
+        age = "{}:{:02}".format(*divmod(_age(status), 60))
+        prompt = _harmless(" ".join(status.prompt.split()))[:_PROMPT_WIDTH]
+        rows.append((status.name, status.state, age, _harmless(status.folder), prompt))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "".join("  ".join(map(str.ljust, row, widths)).rstrip() + "\n" for row in rows)
 

@@ -5,10 +5,11 @@ from __future__ import annotations
 import _thread
 import os
 
+from claude_tmux.argv import PROMPT_SOURCES, no_prompt
 from claude_tmux.claude.settings import by_source, decode_text
 from claude_tmux.cli import stdio
+from claude_tmux.config import Config
 from claude_tmux.errors import InputError, UsageError
-from claude_tmux.options import PROMPT_SOURCES, Options, no_prompt
 
 LIMIT = 10 * 1024 * 1024
 _PATIENCE = 3  # seconds, for a stdin that stays open and silent
@@ -18,19 +19,19 @@ _SILENT = (
 )
 
 
-def is_piped(options: Options) -> bool:
-    return options.streams_input or not ("--input-file" in options or os.isatty(0))
+def is_piped(config: Config) -> bool:
+    return config.streams_input or not (config.input_file or os.isatty(0))
 
 
-def read(options: Options) -> str:
-    argument = os.fsencode(options.prompt or "").decode(errors="replace")
-    if "--input-file" in options:
-        body = _read_file(options.get("--input-file"))
+def read(config: Config) -> str:
+    argument = os.fsencode(config.prompt or "").decode(errors="replace")
+    if config.input_file:
+        body = _read_file(config.input_file)
     else:
-        body = _read_stdin().decode(errors="replace") if is_piped(options) else ""
+        body = _read_stdin().decode(errors="replace") if is_piped(config) else ""
     prompt = f"{argument}\n{body}" if argument and body else argument or body
-    if not (prompt or _may_have_its_own(options)):
-        raise no_prompt(options)
+    if not (prompt or _may_have_its_own(config)):
+        raise no_prompt(config)
     if prompt.isspace():
         raise InputError(
             f"Error: Input contained only whitespace. Provide a prompt with text {PROMPT_SOURCES}"
@@ -38,12 +39,10 @@ def read(options: Options) -> str:
     return prompt
 
 
-def _may_have_its_own(options: Options) -> bool:
+def _may_have_its_own(config: Config) -> bool:
     """A deferred call, an agent's `initialPrompt` or a hook's `initialUserMessage` needs none."""
-    flagged = any(flag in options for flag in ("--resume", "--continue", "--agent"))
-    return flagged or bool(
-        by_source(options, "agent") | by_source(options, "hooks", "SessionStart")
-    )
+    flagged = config.resume is not None or config.continue_conversation or "agent" in config.others
+    return flagged or bool(by_source(config, "agent") | by_source(config, "hooks", "SessionStart"))
 
 
 def _read_file(path: str) -> str:
@@ -53,14 +52,16 @@ def _read_file(path: str) -> str:
     except OSError as error:
         raise UsageError(f"cannot read --input-file {path}: {error.strerror}") from None
     if len(data) > LIMIT:
-        raise UsageError(f"--input-file {path} exceeds 10MB: name it in the prompt instead")
+        raise UsageError(f"the --input-file {path} exceeds 10MB: name it in the prompt instead")
     remedy = "save it as UTF-8, or as UTF-16 with a BOM"
     try:
         text = decode_text(data, "strict")
     except UnicodeDecodeError as error:
-        raise UsageError(f"--input-file {path} has a bad byte at {error.start}: {remedy}") from None
+        raise UsageError(
+            f"the --input-file {path} has a bad byte at {error.start}: {remedy}"
+        ) from None
     if "\0" in text:
-        raise UsageError(f"--input-file {path} holds NUL characters: {remedy}")
+        raise UsageError(f"the --input-file {path} holds NUL characters: {remedy}")
     return text
 
 

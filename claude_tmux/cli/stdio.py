@@ -6,7 +6,6 @@ import _signal  # type: ignore[import-not-found]  # `signal` imports `enum`, whi
 import errno
 import os
 import sys
-import time
 
 from claude_tmux.errors import ClaudeTmuxError, InputError, SignalError, UsageError
 
@@ -41,8 +40,11 @@ def line(text: str, prefix: bool = True) -> bytes:
     return f"{'claude-tmux: ' if prefix else ''}{text}\n".encode(errors="replace")
 
 
-def trace_line(text: str, began: float) -> bytes:
-    return line(f"{(time.time() - began) * 1000:6.0f} ms  {text}")
+def status_line(text: str) -> bytes:
+    """Replaces a terminal's current line. Wrapping is off meanwhile, so that it stays one line."""
+    return (
+        f"\r\x1b[K\x1b[?7l\x1b[2m{''.join(filter(str.isprintable, text))}\x1b[22m\x1b[?7h".encode()
+    )
 
 
 def out(data: bytes) -> None:

@@ -1,6 +1,6 @@
-"""What a link reports, and what the rules order in return.
+"""What a driver reports, and what the rules order in return.
 
-Both links give these events, though the transcript gives only a few of them. The relay's
+Both drivers give these events, though the transcript gives only a few of them. The relay's
 `tell` and `ask` calls are decoded straight into them.
 """
 
@@ -176,6 +176,10 @@ class State(Event, tag="state"):
     waiting_for: str = field(default="", name="waitingFor")
 
 
+class Scheduled(Event, tag="scheduled"):
+    """A scheduled prompt is due. The answer says whether it may run."""
+
+
 class Agent(Event, tag="agent"):
     """A type of subagent is on offer."""
 
@@ -188,7 +192,39 @@ class Submitted(Event, tag="submitted"):
     drop: str | None = None
 
 
-# The link makes these itself.
+# The driver makes these itself.
+
+
+class Spent(Struct):
+    """Claude Code's own figures for a conversation, which it writes as it exits."""
+
+    cost: float
+    api_ms: int
+    models: dict[str, Json]
+
+
+class Launched(Struct):
+    """What is known of a process from its start."""
+
+    session_id: str
+    mode: str = "default"
+    may_bypass: bool = False
+    can_submit: bool = True  # prompts of our own, once it is running
+    hooks: dict[str, list[Json]] = {}  # the user's, for --include-hook-events
+    deferred: Json | None = None  # a tool call that a hook deferred in an earlier run
+    spent: Spent | None = None  # by the conversation that it resumes
+
+
+class Exited(Struct):
+    """What the transcript says once the process has gone."""
+
+    spent: Spent | None = None
+    usage: Json | None = None  # of the latest turn, if that was broken off
+    api_error_status: int | None = None
+
+
+class Entered(Event):
+    """A prompt that was sent to steer a turn has joined it, or begun the next."""
 
 
 class Described(Event):
@@ -197,10 +233,10 @@ class Described(Event):
     fields: Json
 
 
-class Guarded(Event):
-    """No `Hook` will come: see `guard`. `session` has what their inputs would have told us."""
+class Managed(Event):
+    """No `Hook` will come: managed policy keeps them from plugins."""
 
-    session: Json
+    session: Json  # what their inputs would have told us
 
 
 class CommandRan(Event):
@@ -218,7 +254,7 @@ class TaskStopped(Event):
 
 
 class Decided(Event):
-    """The reply to a `Consult`, or why there is none."""
+    """The reply to a `PermissionQuery`, or why there is none."""
 
     reply: Any = None
     error: str | None = None
@@ -242,6 +278,12 @@ class Note(Struct):
     text: str
 
 
+class NeedPerson(Struct):
+    """Only a person can answer the dialog that is open: this one, or None once it has closed."""
+
+    waiting_for: str | None
+
+
 class Continue(Struct):
     """Submit a prompt of our own, whose turn is part of the open one."""
 
@@ -256,12 +298,12 @@ class Defer(Struct):
     check: int
 
 
-class Consult(Struct):
+class PermissionQuery(Struct):
     """Ask the permission prompt tool, and report back with `Decided`."""
 
     id: int
     request: Json
 
 
-Order = Answer | Abort | Note | Continue | Defer | Consult
+Order = Answer | Abort | Note | NeedPerson | Continue | Defer | PermissionQuery
 Outcome = Json | Order  # a dict is one of print mode's messages

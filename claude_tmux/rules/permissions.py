@@ -7,14 +7,14 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from claude_tmux.codec import Json
+from claude_tmux.config import Config
 from claude_tmux.names import NEED_A_PERSON
-from claude_tmux.options import Options
 from claude_tmux.rules.events import (
     Answer,
-    Consult,
     Decided,
     Hook,
     Outcome,
+    PermissionQuery,
     ToolCheck,
     ToolJudge,
 )
@@ -31,35 +31,35 @@ _UNCHECKED = (
 class Permissions:
     """A call is denied if its check did not allow it and it never ran, whoever said no."""
 
-    def __init__(self) -> None:
+    def __init__(self, may_bypass: bool) -> None:
+        self._may_bypass = may_bypass
         self._doubted: dict[str, ToolCheck] = {}
         self._asked: set[str] = set()
         self._unchecked: set[str] = set()
-        self._consulted: dict[int, object] = {}
-        self.guarded = False
+        self._queries: dict[int, object] = {}
+        self.managed = False
         self.granted = False  # an answer has changed the rules or the mode
         self.in_hooks = 0  # requests that the user's own hooks are looking at
 
     @property
     def deciding(self) -> bool:
         """Whether a dialog on the screen is about to be answered without a person."""
-        return bool(self.in_hooks or self._consulted)
+        return bool(self.in_hooks or self._queries)
 
     def abandon(self) -> None:
         """The turn was cut short, and its open questions with it."""
         self.in_hooks = 0
-        self._consulted.clear()
+        self._queries.clear()
 
-    def checked(self, check: ToolCheck, options: Options, session: Json) -> Iterator[Answer]:
-        mode, verdict = session.get("permission_mode"), _overruled(check, session)
-        if verdict:
+    def checked(self, check: ToolCheck, config: Config, mode: object) -> Iterator[Answer]:
+        if verdict := _overruled(check, mode == "plan" and self._may_bypass):
             check = replace(check, **verdict)
         if check.decision != "allow":
             self._doubted[check.tool_use_id] = check
-        # Under a guard we would not hear the request. These modes may yet decide it without one.
+        # Managed policy keeps the request from us. These modes may yet decide without one.
         personal = check.tool in NEED_A_PERSON or check.rule or check.hook
         left_to_mode = mode == "dontAsk" or (mode == "auto" and not personal)
-        if check.decision == "ask" and self.guarded and not (left_to_mode or "--ask" in options):
+        if check.decision == "ask" and self.managed and not (left_to_mode or config.ask):
             verdict = {"decision": "deny", "reason": check.reason or _not_granted(check.tool)}
         if check.id:
             yield Answer(check.id, verdict)
@@ -82,29 +82,29 @@ class Permissions:
             denial["auto_mode_unchecked"] = "no_check_in_session"
         return denial
 
-    def requested(self, hook: Hook, options: Options) -> Iterator[Outcome]:
+    def requested(self, hook: Hook, config: Config) -> Iterator[Outcome]:
         tool, arguments = hook.input.get("tool_name"), hook.input.get("tool_input")
         check = self._claim(tool, arguments)
         self.in_hooks = max(0, self.in_hooks - 1)
-        if "decision" in hook.result or "--ask" in options:
+        if "decision" in hook.result or config.ask:
             self.granted |= bool(hook.result.get("decision", {}).get("updatedPermissions"))
             yield Answer(hook.id, hook.result)
-        elif options.prompt_tool:
-            self._consulted[hook.id] = arguments
+        elif config.prompt_tool:
+            self._queries[hook.id] = arguments
             request = {"tool_name": tool, "input": arguments}
             request["tool_use_id"] = check and check.tool_use_id
-            if options.prompt_tool == "stdio":
+            if config.prompt_tool == "stdio":
                 known = {
                     "permission_suggestions": hook.input.get("permission_suggestions"),
                     "agent_id": hook.input.get("agent_id"),
                 }
                 request |= {name: value for name, value in known.items() if value}
-            yield Consult(hook.id, request)
+            yield PermissionQuery(hook.id, request)
         else:
             yield _deny(hook.id, (check and check.reason) or _not_granted(tool))
 
     def decided(self, decided: Decided) -> Answer:
-        arguments, reply = self._consulted.pop(decided.id, {}), decided.reply
+        arguments, reply = self._queries.pop(decided.id, {}), decided.reply
         behavior = reply.get("behavior") if isinstance(reply, dict) else None
         if behavior == "allow":
             decision = {"behavior": "allow", "updatedInput": reply.get("updatedInput") or arguments}
@@ -116,11 +116,11 @@ class Permissions:
         reason = decided.error or "the reply was neither an allow nor a deny"
         return _deny(decided.id, f"Tool permission request failed: {reason}")
 
-    def judged(self, judge: ToolJudge, options: Options) -> Answer:
+    def judged(self, judge: ToolJudge, config: Config) -> Answer:
         """With no classifier, Claude Code opens a dialog that no later hook can answer."""
         check = self._doubted.get(judge.tool_use_id)
-        if "--ask" in options or not judge.reason.startswith(_NO_CLASSIFIER):
-            decision = "deny" if self.guarded and "--ask" not in options else "ask"
+        if config.ask or not judge.reason.startswith(_NO_CLASSIFIER):
+            decision = "deny" if self.managed and not config.ask else "ask"
             return Answer(judge.id, {"decision": decision, "reason": judge.reason or "Not allowed"})
         self._unchecked.add(judge.tool_use_id)
         reason = _UNCHECKED.format(tool=check.tool if check else "it")
@@ -135,7 +135,7 @@ class Permissions:
         return check
 
 
-def _overruled(check: ToolCheck, session: Json) -> Json | None:
+def _overruled(check: ToolCheck, plans_with_bypass: bool) -> Json | None:
     """Our verdict on a call that print mode would hold back, and interactive mode does not."""
     if check.blocked is not None:
         return {"decision": "deny", "reason": f"A PreToolUse hook blocked it: {check.blocked}"}
@@ -143,7 +143,7 @@ def _overruled(check: ToolCheck, session: Json) -> Json | None:
         return {"decision": "deny", "reason": "A PreToolUse hook deferred it"}
     # Where bypass mode is on offer, plan mode allows everything (2.1.358).
     is_unexplained = check.decision == "allow" and not (check.read_only or check.rule or check.hook)
-    if session.get("permission_mode") == "plan" and session.get("may_bypass") and is_unexplained:
+    if plans_with_bypass and is_unexplained:
         return {"decision": "ask", "reason": f"Cannot use {check.tool} while in plan mode."}
     return None
 

@@ -2,40 +2,36 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-
 from claude_tmux.codec import Json
+from claude_tmux.config import Config
 from claude_tmux.names import NEED_A_PERSON, NOT_IN_PRINT_MODE
-from claude_tmux.options import Options
+from claude_tmux.rules.events import Launched
 from claude_tmux.rules.structured import Structured
 
 
-def hidden_tools(options: Options) -> list[str]:
+def hidden_tools(config: Config) -> list[str]:
     hidden = [*NOT_IN_PRINT_MODE]
-    if not (options.prompt_tool or "--ask" in options):
+    if not (config.prompt_tool or config.ask):
         hidden += NEED_A_PERSON
-    return hidden + ([options.prompt_tool] if options.prompt_tool.startswith("mcp__") else [])
+    return hidden + ([config.prompt_tool] if config.prompt_tool.startswith("mcp__") else [])
 
 
-def plan(
-    options: Options, structured: Structured | None, heard: Iterable[str], replays: bool
-) -> Json:
-    chunks = "--include-partial-messages" in options
-    is_limited = "--max-budget-usd" in options or "--max-turns" in options
-    hides_agents = options.is_on("CLAUDE_AGENT_SDK_DISABLE_BUILTIN_AGENTS")
-    asks = ["PermissionRequest", "Elicitation", *options.hooks]
+def plan(config: Config, structured: Structured | None, launched: Launched) -> Json:
+    chunks = config.include_partial_messages
+    is_limited = config.max_budget_usd or config.max_turns
+    hides_agents = config.is_on("CLAUDE_AGENT_SDK_DISABLE_BUILTIN_AGENTS")
+    asks = ["PermissionRequest", "Elicitation", *config.hooks]
     if structured:
         asks.append("Stop")
-    if "PreToolUse" in options.hooks:
+    if "PreToolUse" in config.hooks:
         asks.append("PostToolBatch")  # where such a hook's `continue: false` takes effect
     return {
-        "hiddenTools": hidden_tools(options),
-        "listsAgents": options.shows_messages,
+        "hiddenTools": hidden_tools(config),
+        "listsAgents": config.shows_messages,
         "hiddenAgents": {"source": "built-in"} if hides_agents else None,
-        "requests": bool(chunks or structured or is_limited or replays),
-        "schedules": options.streams_input,
+        "requests": bool(chunks or structured or is_limited or launched.deferred),
         "chunks": chunks,
         "tool": structured and structured.tool,
         "asks": asks,
-        "hears": list(heard),
+        "hears": list(launched.hooks),
     }

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from claude_tmux.codec import Json, encode
 from claude_tmux.names import new_id
-from claude_tmux.rules.ledger import TOKENS
+from claude_tmux.rules.usage import TOKENS
 
 
 class Failure(Struct):

@@ -1,4 +1,4 @@
-"""The library as a session's caller: queues in place of the command's stdin and stdout."""
+"""The library as a run's client: queues in place of the command's stdin and stdout."""
 
 from __future__ import annotations
 
@@ -7,22 +7,24 @@ import sys
 from collections.abc import AsyncIterable, AsyncIterator
 from functools import partial
 
-from claude_tmux.caller import Caller
+from claude_tmux.claude.settings import with_variables
 from claude_tmux.codec import Json, encode
+from claude_tmux.config import replace
 from claude_tmux.errors import CLIConnectionError, CLIJSONDecodeError, ControlError, HungUpError
+from claude_tmux.host.remote import call
 from claude_tmux.names import new_id
+from claude_tmux.protocol.client import Client
+from claude_tmux.protocol.control import ControlChannel
+from claude_tmux.protocol.prompt import END_OF_PROMPTS, user_message
 from claude_tmux.sdk import permissions
 from claude_tmux.sdk.hooks import Hooks
 from claude_tmux.sdk.options import ClaudeAgentOptions, resolve, tool_servers
-from claude_tmux.session.conversation import END_OF_PROMPTS, call_cold, user_message
-from claude_tmux.session.exchange import Exchange
 from claude_tmux.waiting import Background
-from claude_tmux.warm.remote import call_warm
 
 Prompts = str | AsyncIterable[Json]
 
 
-class Connection(Caller):
+class Connection(Client):
     """One call, served by a task of its own, so that it goes on while nobody is reading.
 
     When the user's code raises, its question is never answered and the session is ended. So
@@ -36,15 +38,15 @@ class Connection(Caller):
         # One prompt with no callbacks needs no control protocol, and so works with no relay.
         called_back = given.can_use_tool or given.hooks or self._servers
         asks_more = given.verbatim_prompts or "replay-user-messages" in given.extra_args
-        self._options = resolve(given, interactive or bool(called_back) or asks_more)
-        self._options.hooks = self._hooks.matchers
+        config = with_variables(resolve(given, interactive or bool(called_back) or asks_more))
+        self._config = replace(config, hooks=self._hooks.matchers)
         self._error: BaseException | None = None
         self.unreported: BaseException | None = None  # a callback's error, until it is raised
         self._ending = False
         self._input: asyncio.Queue[Json] = asyncio.Queue()
         self._output: asyncio.Queue[Json | None] = asyncio.Queue()
         self._tasks = Background(self._fail)
-        self._exchange = Exchange(self._input.put_nowait, self._fail)
+        self._channel = ControlChannel(self._input.put_nowait, self._fail)
         self._host = asyncio.ensure_future(self._serve())
 
     async def send(self, prompts: Prompts) -> None:
@@ -73,7 +75,7 @@ class Connection(Caller):
 
     async def ask(self, request: Json) -> Json:
         try:
-            return await self._exchange.ask(request)
+            return await self._channel.ask(request)
         except HungUpError:
             pass
         raise self._report()
@@ -85,35 +87,30 @@ class Connection(Caller):
 
     def emit(self, message: Json) -> None:
         limit = self._given.max_buffer_size
-        if self._ending or self._exchange.take(message):
+        if self._ending or self._channel.take(message):
             return
         if limit and len(line := encode(message)) > limit:
             error = CLIJSONDecodeError(f"a message exceeds max_buffer_size, {limit} bytes")
             error.line = line.decode()
             self._fail(error)
         elif message["type"] == "control_request":
-            self._exchange.answer(message["request_id"], partial(self._answer, message["request"]))
+            self._channel.answer(message["request_id"], partial(self._answer, message["request"]))
         elif not message.get("fatal"):  # that one's error is about to be raised
             self._output.put_nowait(message)
 
     def notice(self, text: str) -> None:
         (self._given.stderr or partial(print, file=sys.stderr))(f"claude-tmux: {text}")
 
-    def trace(self, text: str) -> None:
-        if "--trace" in self._options:
-            self.notice(text)
-
     async def _serve(self) -> None:
-        call = call_warm if "--warm" in self._options else call_cold
         try:
-            await call(self._options, self._incoming(), self)
+            await call(self._config, self._incoming(), self)
         except Exception as error:
             self._fail(error)
         finally:
             self._output.put_nowait(None)
-            self._exchange.hung_up()
+            self._channel.hung_up()
             await self._tasks.cancel()
-            await self._exchange.close()
+            await self._channel.close()
 
     async def _incoming(self) -> AsyncIterator[Json]:
         while True:

@@ -8,11 +8,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from claude_tmux.claude import settings, variables
+from claude_tmux.argv import parse, spell
+from claude_tmux.claude import settings
 from claude_tmux.codec import Json, encode
+from claude_tmux.config import Config, replace
 from claude_tmux.errors import UsageError
-from claude_tmux.flags import COMMAND, FLAGS, Flag
-from claude_tmux.options import Options, parse
+from claude_tmux.flags import BY_FIELD
 from claude_tmux.sdk.hooks import HookEvent, HookMatcher
 from claude_tmux.sdk.permissions import CanUseTool, PermissionMode, present
 from claude_tmux.sdk.tools import ToolServer
@@ -54,7 +55,7 @@ class ClaudeAgentOptions:
     timeout: float | None = None
     raw_log: Path | None = None
 
-    # The official SDK's that are one flag each: see `option` in flags.py.
+    # The official SDK's that are one flag each, with this `field` in flags.py.
     add_dirs: Sequence[Path] = field(default_factory=list)
     allowed_tools: list[str] = field(default_factory=list)
     betas: list[str] = field(default_factory=list)
@@ -116,27 +117,27 @@ class ClaudeAgentOptions:
 _DEFAULTS = ClaudeAgentOptions()
 _FIELDS = list(ClaudeAgentOptions.__dataclass_fields__)
 _LACKING = _FIELDS[_FIELDS.index("ask_when_auto_mode_cannot_check") :]
-_TABLED = {flag.option: flag for flag in FLAGS.values() if flag.option}
+_TABLED = _FIELDS[: _FIELDS.index("agents")]
 
 
-def resolve(given: ClaudeAgentOptions, streams_input: bool) -> Options:
+def resolve(given: ClaudeAgentOptions, streams_input: bool) -> Config:
     """What the command would make of these options."""
     for name in _LACKING:
         if getattr(given, name) != getattr(_DEFAULTS, name):
             raise UsageError(f"claude-tmux does not support the option {name}: leave it out")
-    argv = ["--output-format=stream-json", "--verbose", *_argv(given)]
-    if streams_input:
-        argv.append("--input-format=stream-json")
-    options = parse(argv, {**os.environ, **given.env}, os.getcwd())
-    for name in options.flags:
-        if FLAGS[name].role == COMMAND:
-            raise UsageError(f"{name} is a command of its own, and cannot be in extra_args")
+    argv = [*spell("output_format", "stream-json"), *spell("verbose"), *_argv(given)]
+    argv += spell("input_format", "stream-json") if streams_input else []
+    config = parse(argv, {**os.environ, **given.env}, os.getcwd())
+    if config.command:
+        raise UsageError(
+            f"--{config.command[0]} is a command of its own, and cannot be in extra_args"
+        )
     if given.sandbox is not None:
-        theirs = settings.callers(options)
+        theirs = settings.callers(config)
         if "sandbox" in theirs:
             raise UsageError("both `sandbox` and `settings` set up the sandbox: choose one")
-        options.flags["--settings"] = [_json(theirs | {"sandbox": given.sandbox})]
-    return variables.applied(options)
+        config = replace(config, settings=_json(theirs | {"sandbox": given.sandbox}))
+    return config
 
 
 def tool_servers(given: ClaudeAgentOptions) -> dict[str, ToolServer]:
@@ -150,51 +151,50 @@ def tool_servers(given: ClaudeAgentOptions) -> dict[str, ToolServer]:
 
 
 def _argv(given: ClaudeAgentOptions) -> Iterator[str]:
-    for option, flag in _TABLED.items():
+    for option in _TABLED:
         if (value := getattr(given, option)) != getattr(_DEFAULTS, option) and value != "":
-            yield from _spell(flag, value)
+            yield from _spell(option, value)
     yield from _system_prompt(given.system_prompt)
     yield from _thinking(given.thinking)
     yield from _abilities(given)
     if given.can_use_tool:
         if given.permission_prompt_tool_name:
             raise UsageError("can_use_tool and permission_prompt_tool_name both answer: choose one")
-        yield "--permission-prompt-tool=stdio"
+        yield from spell("permission_prompt_tool_name", "stdio")
     match given.output_format:
         case {"type": "json_schema", "schema": schema}:
-            yield f"--json-schema={_json(schema)}"
+            yield from spell("json_schema", _json(schema))
         case other if other:
             raise _bad("output_format", other)
     for name, text in given.extra_args.items():
         yield f"--{name}" if text is None else f"--{name}={text}"
 
 
-def _spell(flag: Flag, value: Any) -> list[str]:
-    if not flag.value or value is None:
-        return [flag.name] if value else []
+def _spell(option: str, value: Any) -> list[str]:
+    if not (usage := BY_FIELD[option].value) or value is None:
+        return spell(option) if value else []
     if isinstance(value, list | tuple):
-        several = flag.value.endswith("...")
-        return [f"{flag.name}={each}" for each in (value if several else [",".join(value)])]
-    return [f"{flag.name}={os.fspath(value) if isinstance(value, os.PathLike) else value}"]
+        return spell(option, *(value if usage.endswith("...") else [",".join(value)]))
+    return spell(option, os.fspath(value) if isinstance(value, os.PathLike) else value)
 
 
 def _system_prompt(prompt: str | Mapping[str, Any] | None) -> Iterator[str]:
     match prompt:
         case None | str():  # as in the official SDK, Claude Code's own must be asked for
-            yield f"--system-prompt={prompt or ''}"
+            yield from spell("system_prompt", prompt or "")
         case {"type": "custom", "prompt": text}:
-            yield f"--system-prompt={text}"
+            yield from spell("system_prompt", text)
         case {"type": "file", "path": path}:
-            yield f"--system-prompt-file={path}"
+            yield from spell("system_prompt_file", path)
         case {"type": "preset"}:
             if "append" in prompt:
-                yield f"--append-system-prompt={prompt['append']}"
+                yield from spell("append_system_prompt", prompt["append"])
             if prompt.get("exclude_dynamic_sections"):
-                yield "--exclude-dynamic-system-prompt-sections"
+                yield from spell("exclude_dynamic_system_prompt_sections")
         case _:
             raise _bad("system_prompt", prompt)
     if isinstance(prompt, Mapping) and "snapshot" in prompt:
-        yield f"--system-prompt-snapshot={'on' if prompt['snapshot'] else 'off'}"
+        yield from spell("system_prompt_snapshot", "on" if prompt["snapshot"] else "off")
 
 
 def _thinking(thinking: Mapping[str, Any] | None) -> Iterator[str]:
@@ -202,34 +202,34 @@ def _thinking(thinking: Mapping[str, Any] | None) -> Iterator[str]:
         case None:
             return
         case {"type": "enabled", "budget_tokens": tokens}:
-            yield f"--max-thinking-tokens={tokens}"
+            yield from spell("max_thinking_tokens", tokens)
         case {"type": "adaptive" | "disabled" as mode}:
-            yield f"--thinking={mode}"
+            yield from spell("thinking", mode)
         case _:
             raise _bad("thinking", thinking)
     if "display" in thinking:
-        yield f"--thinking-display={thinking['display']}"
+        yield from spell("thinking_display", thinking["display"])
 
 
 def _abilities(given: ClaudeAgentOptions) -> Iterator[str]:
     if (tools := given.tools) is not None:
-        yield f"--tools={'default' if isinstance(tools, Mapping) else ','.join(tools)}"
+        yield from spell("tools", "default" if isinstance(tools, Mapping) else ",".join(tools))
     if given.agents:
         agents = {name: present(vars(agent)) for name, agent in given.agents.items()}
-        yield f"--agents={_json(agents)}"
+        yield from spell("agents", _json(agents))
     if not isinstance(servers := given.mcp_servers, Mapping):
-        yield f"--mcp-config={os.fspath(servers)}"
+        yield from spell("mcp_config", os.fspath(servers))
     elif servers:
         configs = {name: present({**config, "instance": None}) for name, config in servers.items()}
-        yield f"--mcp-config={_json({'mcpServers': configs})}"
+        yield from spell("mcp_config", _json({"mcpServers": configs}))
     for plugin in given.plugins:
         if plugin.get("type") != "local":
             raise _bad("plugins", plugin)
-        yield f"--plugin-dir={plugin['path']}"
+        yield from spell("plugin_dir", plugin["path"])
     if given.skills == "all":
-        yield "--allowedTools=Skill"
+        yield from spell("allowed_tools", "Skill")
         if given.setting_sources is None:
-            yield "--setting-sources=user,project"
+            yield from spell("setting_sources", "user,project")
     elif given.skills is not None:
         raise UsageError('claude-tmux cannot hide skills, so the option skills can only be "all"')
 

@@ -91,6 +91,19 @@ class Terminal(ABC):
             raise ValueError(f"{path!r} is not safe to paste")
         self._send(b"\x1b[200~%b\x1b[201~" % path.encode())
 
+    @property
+    def attach_command(self) -> str | None:
+        """What to type in a shell to watch, if anyone can. The next two need that."""
+        return None
+
+    def share_keyboard(self, shared: bool) -> None:
+        """Let watchers' keys through to the program, or swallow them again."""
+        raise NotImplementedError
+
+    def release(self) -> None:
+        """Let the program outlive this process."""
+        raise NotImplementedError
+
     @abstractmethod
     def _send(self, keys: bytes) -> None: ...
 

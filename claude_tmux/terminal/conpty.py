@@ -1,6 +1,6 @@
 """The terminal for Windows: a pseudoconsole, through pywinpty.
 
-The console's first process is `conpty_keeper`, which starts the program and says why it is
+The console's first process is `conpty_supervisor`, which starts the program and says why it is
 needed. Here, one thread reads the output and another waits for the end, so nothing needs an event
 loop until somebody waits, and then any kind of loop will do.
 """
@@ -22,10 +22,10 @@ from subprocess import list2cmdline
 
 from winpty import PTY, Backend, WinptyError  # type: ignore[import-not-found, unused-ignore]
 
-from claude_tmux.terminal import conpty_keeper
+from claude_tmux.terminal import conpty_supervisor
 from claude_tmux.terminal.base import SCROLLBACK, Program, Terminal
-from claude_tmux.terminal.conpty_keeper import kernel32
 from claude_tmux.terminal.conpty_probes import ProbeScanner
+from claude_tmux.terminal.conpty_supervisor import kernel32
 from claude_tmux.terminal.screen import render
 
 TYPE_CHECKING = False
@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 
 
 KILLED = 1  # the exit code after `close`: Windows has no signals to report
-_MARK_TIMEOUT = 2.0  # runs out only if the keeper was killed, and so never marks the end
+_MARK_TIMEOUT = 2.0  # runs out only if the supervisor was killed, and so never marks the end
 _REPORT_SIZE = 4096
 _OWNER_ONLY = "D:P(A;;FA;;;OW)(A;;FA;;;SY)"  # in SDDL: the owner and the system, nothing inherited
 _DACL_SECURITY_INFORMATION = 4
@@ -94,7 +94,7 @@ class ConptyTerminal(Terminal):
     def terminate(self) -> None:
         with self._lock:
             if self._pty is not None:
-                conpty_keeper.interrupt(self._pid)
+                conpty_supervisor.interrupt(self._pid)
 
     def close(self) -> None:
         with self._lock:
@@ -112,17 +112,19 @@ class ConptyTerminal(Terminal):
         mark = f"ended-{os.urandom(4).hex()}"
 
         arguments = [os.getpid(), report_end, reported, mark]
-        self._pty, keeper = _spawn_keeper(program, [str(argument) for argument in arguments])
-        # Before waiting for the keeper: ConPTY holds it back until its own probes are answered.
+        self._pty, supervisor = _spawn_supervisor(
+            program, [str(argument) for argument in arguments]
+        )
+        # Before waiting for the supervisor: ConPTY holds it back until its own probes are answered.
         self._reader = _start_thread(self._read, self._pty, mark.encode())
-        self._resources.callback(self._hang_up, self._pty, keeper)
+        self._resources.callback(self._hang_up, self._pty, supervisor)
 
-        if _winapi.WaitForMultipleObjects([reported, keeper], False, _winapi.INFINITE) != 0:
+        if _winapi.WaitForMultipleObjects([reported, supervisor], False, _winapi.INFINITE) != 0:
             raise program.failure("pty", f"Python would not start in it\n{self.screen()}".strip())
         step, _, detail = _winapi.ReadFile(report, _REPORT_SIZE)[0].decode().partition(" ")
         if step != "pid":
             raise program.failure(step, detail)
-        self._pid = int(detail)  # not reused while the keeper, which holds a handle, lives
+        self._pid = int(detail)  # not reused while the supervisor, which holds a handle, lives
         self._process = self._own(_winapi.OpenProcess(_winapi.PROCESS_ALL_ACCESS, False, self._pid))
 
     def _own(self, handle: int) -> int:
@@ -189,10 +191,10 @@ class ConptyTerminal(Terminal):
             self._exit_code = exit_code
         self._wake()
 
-    def _hang_up(self, pty: PTY, keeper: int) -> None:
-        """End the keeper, and the tree with it. pywinpty closes the console when it is let go."""
+    def _hang_up(self, pty: PTY, supervisor: int) -> None:
+        """End the supervisor and its tree. pywinpty closes the console when it is let go."""
         self._pty = None
-        _kill(keeper)
+        _kill(supervisor)
         with suppress(WinptyError):  # there was no read to cancel
             pty.cancel_io()
 
@@ -207,12 +209,12 @@ def _check(program: Program) -> None:
         raise program.failure("pty", "its columns and rows must be from 1 to 32767")
 
 
-def _spawn_keeper(program: Program, arguments: list[str]) -> tuple[PTY, int]:
-    """A new console, and a handle of the keeper in it, which is valid as long as the console."""
+def _spawn_supervisor(program: Program, arguments: list[str]) -> tuple[PTY, int]:
+    """A new console, and a handle of the supervisor in it, valid for as long as the console."""
     # In a virtual environment, `sys.executable` is a launcher: one more process to wait for.
     python = getattr(sys, "_base_executable", sys.executable)
-    words = ["-I", "-S", conpty_keeper.__file__, *arguments, program.cwd, program.stdin or ""]
-    if any("\0" in word or conpty_keeper.SEPARATOR in word for word in words):
+    words = ["-I", "-S", conpty_supervisor.__file__, *arguments, program.cwd, program.stdin or ""]
+    if any("\0" in word or conpty_supervisor.SEPARATOR in word for word in words):
         raise program.failure("exec", "its folder or its input has a name that Windows forbids")
     try:
         pty = _open_console(program.size)
@@ -221,7 +223,7 @@ def _spawn_keeper(program: Program, arguments: list[str]) -> tuple[PTY, int]:
     try:
         pty.spawn(
             list2cmdline([python]),
-            cmdline=list2cmdline(words) + conpty_keeper.SEPARATOR + list2cmdline(program.argv),
+            cmdline=list2cmdline(words) + conpty_supervisor.SEPARATOR + list2cmdline(program.argv),
             env="".join(f"{name}={value}\0" for name, value in program.env.items()) or "\0",
         )
     except WinptyError as error:

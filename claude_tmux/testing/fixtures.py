@@ -8,8 +8,8 @@ from collections.abc import Iterator
 
 import pytest
 
+from claude_tmux.argv import parse
 from claude_tmux.claude.program import find_claude
-from claude_tmux.options import parse
 from claude_tmux.testing import Command, Home, StandIn
 
 

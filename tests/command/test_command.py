@@ -13,9 +13,9 @@ from support.marks import posix
 from support.steps import ENDLESS_CONTEXT, bash, write
 
 from claude_tmux import __version__
+from claude_tmux.argv import parse
 from claude_tmux.claude.program import find_claude
 from claude_tmux.errors import CLINotFoundError
-from claude_tmux.options import parse
 from claude_tmux.testing import Pause, Reply, finish
 
 TEXT = "naïve 日本語 🙂\r\nsecond line\n"
@@ -275,7 +275,7 @@ def test_trace(claude_tmux):
 def test_nothing_heavy_is_imported_before_claude_starts(claude_tmux):
     code = (
         "import sys; before = set(sys.modules); "
-        "import claude_tmux.cli.main, claude_tmux.cli.prompt, claude_tmux.claude.launch; "
+        "import claude_tmux.cli.main, claude_tmux.host.claim; "
         "print(*set(sys.modules) - before)"
     )
     claude_tmux.argv = (sys.executable, "-c", code)

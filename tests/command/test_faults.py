@@ -10,7 +10,7 @@ import threading
 
 import pytest
 from support.leftovers import assert_nothing_is_left, run_folders
-from support.marks import posix
+from support.marks import posix, quick
 from support.mounts import after_mounting
 from support.steps import ENDLESS_CONTEXT, agent, bash, hooks
 
@@ -50,7 +50,7 @@ def claude_of(claude_tmux):
 
 
 @posix
-@pytest.mark.parametrize("moment", ["start-up", "mid-stream", "mid-tool"])
+@pytest.mark.parametrize("moment", quick("mid-tool", others=["start-up", "mid-stream"]))
 @pytest.mark.parametrize("name", SIGNALS)
 @pytest.mark.parametrize("victim", ["us", "claude"])
 def test_a_signal(api, home, claude_tmux, backend, caught, victim, name, moment):

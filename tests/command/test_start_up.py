@@ -8,11 +8,10 @@ import time
 
 import psutil
 import pytest
-from support.marks import posix
-from support.steps import bash
+from support.marks import posix, quick
 
 from claude_tmux.terminal.base import KEYS
-from claude_tmux.testing import Pause, Reply, finish
+from claude_tmux.testing import Reply, finish
 from claude_tmux.testing.home import DUMMY_KEY
 
 pytestmark = posix  # Wine's console garbles a dialog's redraws
@@ -121,7 +120,7 @@ def test_doctor(api, home, claude_tmux):
     report = claude_tmux("--doctor")
     assert (report.code, api.requests) == (0, [])
     assert list(lines_of(report)) == ["claude", "login", "terminals", "folder", "turn"]
-    assert "the link is the relay" in report.stdout
+    assert "the driver is the relay" in report.stdout
     assert list(home.path.rglob("*.jsonl")) == []
 
 
@@ -139,7 +138,7 @@ def configure(home, **fields):
     home.write(home.config, json.loads(home.config.read_text()) | fields)
 
 
-@pytest.mark.parametrize("after", [0, 0.05, 0.2, 0.35])
+@pytest.mark.parametrize("after", quick(0.05, others=[0, 0.2, 0.35]))
 def test_a_pause_as_a_dialog_opens(home, claude_tmux, after):
     untrust(home)
     process = claude_tmux.start("hello", "--trust", "--trace", bufsize=0)
@@ -172,7 +171,7 @@ def test_the_users_default_mode_is_left_alone(home, claude_tmux, flags):
 
 def test_a_costly_run_opens_no_notice(api, home, claude_tmux):
     configure(home, oauthAccount={"organizationRole": "admin", "workspaceRole": "workspace_admin"})
-    api.script(Reply(bash("ls"), output_tokens=500_000), Reply(Pause(1), "One."))
+    api.script(Reply("One.", output_tokens=500_000))
     two = '{"type": "user", "message": {"content": "go"}}\n' * 2
     done = claude_tmux("--input-format=stream-json", "-o", "stream-json", stdin=two)
     assert (done.result["result"], done.result["total_cost_usd"] > 5) == ("OK", True)

@@ -118,16 +118,20 @@ def test_keep_leaves_an_ordinary_claude_code(api, home, claude_tmux, person):
     [run] = runs(claude_tmux)
     assert run["state"] == "kept"
 
-    api.script(write("a.txt"))
+    for flags in (["--resume", run["session_id"]], ["--continue", "--warm"]):
+        refused = claude_tmux("the script's", *flags)
+        assert (refused.code, f"open in the kept run {run['name']}" in refused.stderr) == (2, True)
+
+    api.default = lambda request: write("a.txt") if request.tools else "A title"
     user = person(*claude_tmux.argv, "--attach")
     user.see("first")
     user.type(b"second")
     user.see("second")
     user.type(b"\r")
     user.see("Do you want to")
-    assert api.requests[0].prompt == "second"
+    assert "second" in [request.prompt for request in api.requests]
 
-    assert claude_tmux("--stop", run["name"]).code == 0
+    assert claude_tmux("--stop", run["name"]).code == claude_tmux("--stop", "all").code == 0
     assert_nothing_is_left(home)
     assert (runs(claude_tmux), run_folders(home)) == ([], [])
 

@@ -4,7 +4,7 @@ import json
 import os
 
 import pytest
-from support.marks import posix
+from support.marks import posix, quick
 from support.mounts import under_policy
 from support.steps import bash
 
@@ -15,14 +15,10 @@ PROMPT = "!touch ran\r\n\té🙂 "
 
 
 @pytest.fixture(
-    params=[
-        "--bare",
-        "--safe-mode",
-        "disableAllHooks",
-        "old",
-        "allowManagedHooksOnly",
-        "disableSideloadFlags",
-    ]
+    params=quick(
+        *("--bare", "old", "disableSideloadFlags"),
+        others=["--safe-mode", "disableAllHooks", "allowManagedHooksOnly"],
+    )
 )
 def no_plugins(request, home, claude_tmux):
     """Flags under which our plugin cannot load."""

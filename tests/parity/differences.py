@@ -50,7 +50,7 @@ ONLY_IN_ONE_MODE = {
 # Texts that Claude Code words differently in the two modes, or that we word ourselves.
 REWORDED = [
     r"Command running in background with ID.*",  # interactive mode adds advice
-    r"Permission to use \w+ denied by plugins? [\w, -]+: ",  # in auto mode, and under a guard
+    r"Permission to use \w+ denied by plugins? [\w, -]+: ",  # in auto mode, or managed policy
     r"\. \w+ is disabled for this session, in subagents as well as here\.",  # we only hide it
     r"\n\nOriginal prompt: go",  # not quoted when a hook blocks a prompt that was swapped in
     r"(?<=does not match required schema: ).*",  # our validator is not print mode's

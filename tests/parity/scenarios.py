@@ -410,10 +410,11 @@ for name in ("awkward argument", "awkward stdin", "hostile mention", "byte order
     del ON_THE_TRANSCRIPT[
         name
     ]  # Claude Code would alter them, so they are refused, or the mark cut
+del ON_THE_TRANSCRIPT["command after a blank line"]  # which it would run
 ON_THE_TRANSCRIPT["visible oddities"] = says("\t!a\r\n$(id) ❤️ 1️⃣ 👨‍👩‍👧 می‌خواهم  \n\n")
 ON_THE_TRANSCRIPT |= {name: AGENTS[name] for name in ("background shell", "background agent")}
 
-UNDER_A_GUARD = [
+UNDER_MANAGED_POLICY = [
     *("stream-json", "awkward stdin", "mention", "empty reply", "tool", "allowed", "400 as json"),
     *("resume", "fork", "denied", "denied among others", "acceptEdits", "configured mode", "auto"),
     *("dontAsk", "max turns", "budget", "MCP server", "skill", "compact", "subagent"),

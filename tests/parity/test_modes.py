@@ -1,7 +1,9 @@
 """Whatever names a permission mode, a run may do what print mode may, and no more."""
 
+import itertools
+
 import pytest
-from support.marks import posix
+from support.marks import posix, quick
 from support.mounts import under_policy
 from support.steps import bash, write
 
@@ -43,10 +45,23 @@ def name_mode(source, mode, home, claude_p, claude_tmux):
     return []
 
 
-@pytest.mark.parametrize("link", ["relay", "transcript"])
-@pytest.mark.parametrize("source", SOURCES)
-@pytest.mark.parametrize("mode", MODES)
-def test_the_mode_is_print_modes(api, home, claude_p, claude_tmux, mode, source, link):
+CASES = quick(
+    ("bypassPermissions", "project", "transcript"),
+    ("bypassPermissions", "user", "transcript"),
+    ("bypassPermissions", "a file that is skipped", "transcript"),
+    ("bypassPermissions", "a file that is skipped", "relay"),
+    ("auto", "project", "relay"),
+    ("acceptEdits", "resumed", "relay"),
+    ("plan", "resumed", "relay"),
+    ("plan", "resumed with the user's", "relay"),
+    ("acceptEdits", "policy", "relay"),
+    others=itertools.product(MODES, SOURCES, ["relay", "transcript"]),
+)
+
+
+@pytest.mark.parametrize("case", CASES, ids="-".join)
+def test_the_mode_is_print_modes(api, home, claude_p, claude_tmux, case):
+    mode, source, link = case
     home.env["IS_SANDBOX"] = "1"  # or bypass mode is refused to root
     flags = name_mode(source, mode, home, claude_p, claude_tmux)
     if link == "transcript":

@@ -5,11 +5,12 @@ import sys
 
 import pytest
 from harness import assert_same, run
-from scenarios import ON_THE_RELAY, ON_THE_TRANSCRIPT, UNDER_A_GUARD
+from scenarios import ON_THE_RELAY, ON_THE_TRANSCRIPT, UNDER_MANAGED_POLICY
+from support.marks import needs_tmux, quick
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the scenarios need a POSIX shell")
 
-NOT_UNDER_A_GUARD = {"agents"}
+NOT_UNDER_MANAGED_POLICY = {"agents"}
 # What a transcript does not record.
 NOT_IN_A_TRANSCRIPT = {
     "api_retry",
@@ -23,7 +24,17 @@ def test_relay(name, claude_path):
     assert_same(run(scenario, claude_path, "auto"), run(scenario, claude_path))
 
 
-@pytest.mark.parametrize("name", ON_THE_TRANSCRIPT)
+@pytest.mark.parametrize("name", quick("stream-json", "denied", others=ON_THE_RELAY))
+@needs_tmux
+def test_in_tmux(name, claude_path):
+    scenario = ON_THE_RELAY[name]
+    assert_same(run(scenario, claude_path, "tmux"), run(scenario, claude_path))
+
+
+SAMPLE = ("stream-json", "mention", "tool", "400 as json", "resume", "dontAsk", "background shell")
+
+
+@pytest.mark.parametrize("name", quick(*SAMPLE, "bypass", others=ON_THE_TRANSCRIPT))
 def test_transcript(name, claude_path):
     scenario = ON_THE_TRANSCRIPT[name]
     no_plugins = {**scenario.files, ".claude/settings.local.json": {"disableAllHooks": True}}
@@ -31,7 +42,9 @@ def test_transcript(name, claude_path):
     assert_same(run(scenario, claude_path, "auto"), run(scenario, claude_path), NOT_IN_A_TRANSCRIPT)
 
 
-@pytest.mark.parametrize("name", UNDER_A_GUARD)
-def test_under_an_organisations_guard(name, claude_path):
+@pytest.mark.parametrize("name", quick(*SAMPLE, "denied", others=UNDER_MANAGED_POLICY))
+def test_under_managed_policy(name, claude_path):
     scenario = dataclasses.replace(ON_THE_RELAY[name], policy={"env": {"MANAGED": "1"}})
-    assert_same(run(scenario, claude_path, "auto"), run(scenario, claude_path), NOT_UNDER_A_GUARD)
+    assert_same(
+        run(scenario, claude_path, "auto"), run(scenario, claude_path), NOT_UNDER_MANAGED_POLICY
+    )

@@ -44,7 +44,7 @@ from claude_tmux import (
     sdk,
     tool,
 )
-from claude_tmux.options import parse
+from claude_tmux.argv import parse
 from claude_tmux.sdk.options import resolve
 from claude_tmux.testing import Command, Failure, Pause, Reply, ToolUse, finish
 
@@ -101,12 +101,12 @@ def test_options_become_the_official_sdks_flags(given):
     official = claude_agent_sdk.ClaudeAgentOptions(cli_path="claude", **given)
     argv = SubprocessCLITransport("", official)._build_command()[1:]
     ours = resolve(ClaudeAgentOptions(**given), streams_input=True)
-    assert ours.flags == parse(argv, dict(os.environ), os.getcwd()).flags
+    assert vars(ours) == vars(parse(argv, dict(os.environ), os.getcwd())) | {"began": ours.began}
 
 
 def test_the_sandbox_joins_the_settings():
     given = ClaudeAgentOptions(sandbox={"enabled": True}, settings='{"model": "m"}')
-    merged = json.loads(resolve(given, streams_input=False).get("--settings"))
+    merged = json.loads(resolve(given, streams_input=False).settings)
     assert merged == {"model": "m", "sandbox": {"enabled": True}}
 
 

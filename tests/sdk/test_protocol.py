@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+import threading
 from pathlib import Path
 
 import claude_agent_sdk
@@ -144,6 +145,94 @@ def test_no_prompt_runs_after_a_refused_initialize(claude_tmux, api, fields, nam
     finished = claude_tmux(*STREAMS, stdin=lines(control("initialize", **fields), user("go")))
     assert named in responses(finished)["initialize"]["error"] and named in finished.stderr
     assert (finished.code, api.requests) == (2, [])
+
+
+@posix
+@pytest.mark.parametrize("when", ["with the first", "while the tool runs"])
+def test_a_message_steers_a_turn_that_uses_a_tool(either, api, home, when):
+    os.mkfifo(gate := home.project / "gate")
+    api.script(bash("cat gate; sleep 0.3"), "Steered.")
+    process = start(either, user("go"), flags=["--allowedTools=Bash"])
+    if when == "with the first":
+        process.stdin.write(lines(user("marker-steer")))
+    with gate.open("w"):
+        if when != "with the first":
+            process.stdin.write(lines(user("marker-steer")))
+    finished = finish(process, b"")
+    assert [result["result"] for result in results(finished)] == ["Steered."]
+    assert ["marker-steer" in str(request.body) for request in api.requests] == [False, True]
+    assert finished.result["num_turns"] == 2
+
+
+@posix
+def test_a_steering_message_outlives_an_interrupt(either, api, home):
+    os.mkfifo(gate := home.project / "gate")
+    api.script(bash("cat gate"), "Next.")
+    process = start(either, user("go"), flags=["--allowedTools=Bash"])
+    with gate.open("w"):
+        process.stdin.write(lines(user("marker-steer"), control("interrupt")))
+        assert read_until(process, "result")["is_error"]
+        assert read_until(process, "result")["result"] == "Next."
+    assert "marker-steer" in str(api.requests[-1].body)
+    assert results(finish(process, b"")) == []
+
+
+def test_the_budget_outlives_a_restart(either, api):
+    process = start(either, flags=["--max-budget-usd=0.001"])
+    subtypes = []
+    for mode in ("acceptEdits", "default", "acceptEdits"):
+        process.stdin.write(lines(control("set_permission_mode", mode=mode), user("go")))
+        subtypes.append(read_until(process, "result")["subtype"])
+    finish(process, b"")
+    assert (subtypes[:2], len(api.requests)) == (["success", "error_max_budget_usd"], 2)
+
+
+def test_a_resumed_conversations_tokens_outlive_an_initialize(either, claude_p):
+    claude_p("earlier")
+    hooks = {"Notification": [{"hookCallbackIds": ["x"]}]}
+    process = start(either, control("initialize", hooks=hooks), user("go"), flags=["--continue"])
+    [usage] = read_until(process, "result")["modelUsage"].values()
+    finish(process, b"")
+    assert usage["inputTokens"] == 200
+
+
+@posix
+def test_a_last_prompt_during_a_notifications_turn(either, api):
+    go_on = threading.Event()
+    api.script(
+        bash("sleep 1", run_in_background=True), "One.", Reply(Pause(go_on), "Two."), "Three."
+    )
+    process = start(either, user("go"), flags=["--allowedTools=Bash"])
+    api.wait_for_requests(3)
+    process.stdin.write(lines(user("last")))
+    process.stdin.close()
+    process.stdin = None
+    threading.Timer(0.3, go_on.set).start()
+    told = [(r["result"], "origin" in r) for r in results(finish(process))]
+    assert told == [("One.", False), ("Two.", True), ("Three.", False)]
+
+
+@posix
+def test_a_prompt_while_a_task_runs_in_the_background(either, api):
+    api.script(bash("sleep 600", run_in_background=True), "One.", "Two.")
+    process = start(either, user("go"), flags=["--allowedTools=Bash"])
+    read_until(process, "result")
+    process.stdin.write(lines(user("marker-next")))
+    assert read_until(process, "result")["result"] == "Two."
+    assert api.requests[-1].prompt == "marker-next"
+    process.terminate()
+    finish(process)
+
+
+@posix
+def test_a_hook_that_rewakes_an_idle_conversation(either, api, home):
+    once = "test -e once || { touch once; sleep 1; echo marker-fix >&2; exit 2; }"
+    hook = {"type": "command", "command": once, "asyncRewake": True}
+    settings = json.dumps({"hooks": {"Stop": [{"hooks": [hook]}]}})
+    api.script("Wrong.", "Right.")
+    process = start(either, user("go"), flags=["--settings", settings])
+    assert [read_until(process, "result")["result"] for _ in range(2)] == ["Wrong.", "Right."]
+    assert finish(process, b"").code == 0
 
 
 @pytest.mark.anyio

@@ -17,7 +17,7 @@ from claude_tmux import (
     run,
     tool,
 )
-from claude_tmux.runs.card import live
+from claude_tmux.registry.status import live
 from claude_tmux.testing import Pause, Reply, ToolUse
 
 pytestmark = pytest.mark.anyio

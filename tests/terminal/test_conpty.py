@@ -260,7 +260,7 @@ def test_a_killed_host_takes_the_whole_tree(tmp_path: Path) -> None:
 
 
 @windows_only
-def test_a_killed_keeper_ends_the_wait(start: Start) -> None:
+def test_a_killed_supervisor_ends_the_wait(start: Start) -> None:
     terminal = start("input()")
     program = psutil.Process(terminal.pid)
     psutil.Process(program.ppid()).kill()

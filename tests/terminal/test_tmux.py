@@ -259,7 +259,7 @@ def test_a_run_outlives_its_pane_until_it_needs_a_person(stage: Stage, command: 
     assert stage.wait(terminal) == -signal.SIGHUP
 
 
-def test_a_killed_keeper_takes_the_program_with_it(stage: Stage) -> None:
+def test_a_killed_supervisor_takes_the_program_with_it(stage: Stage) -> None:
     terminal = stage.start("linger()")
     os.kill(psutil.Process(terminal.pid).ppid(), signal.SIGKILL)
     assert stage.wait(terminal) == -signal.SIGHUP
@@ -290,7 +290,7 @@ def test_a_released_program_outlives_its_host(stage: Stage, watching: Watching) 
     # This returns only once nothing holds the host's pipes.
     run = subprocess.run(stage.host_command(host, LISTENER), capture_output=True, text=True)
     pid, command = run.stdout.strip().split(" ", 1)
-    keeper = psutil.Process(int(pid)).ppid()
+    supervisor = psutil.Process(int(pid)).ppid()
     assert is_held(hold)
 
     watcher = watching(command)
@@ -300,6 +300,6 @@ def test_a_released_program_outlives_its_host(stage: Stage, watching: Watching) 
     watcher.type(PREFIX + b"&")
     watcher.see("kill-window")
     watcher.type(b"y")
-    stage.outlive(keeper)
+    stage.outlive(supervisor)
     assert not is_held(hold)
     assert not psutil.pid_exists(int(pid))

@@ -6,11 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from claude_tmux import flags
+from claude_tmux.argv import parse
+from claude_tmux.config import Config, replace
 from claude_tmux.errors import UsageError
-from claude_tmux.options import parse
 
 TEXT = st.text(st.characters(codec="utf-8", exclude_characters="\0"))
-PASSED = [flag for flag in flags.PRINT_MODE if flag.role == flags.CLAUDE]
+PASSED = [flag for flag in flags.PRINT_MODE if flag.role == flags.PASSED]
 
 
 def read(*argv, **env):
@@ -51,7 +52,11 @@ def test_any_text_is_a_value(choices):
         else:
             argv += [flag.names[-1], value]
     options = read(*argv)
-    assert (options.prompt, options.flags) == ("go", expected)
+    assert options.prompt == "go"
+    for name, values in expected.items():
+        default = getattr(Config, field := flags.FLAGS[name].field, ())
+        kept = values if default == () else values[-1:]
+        assert list(options.given(field) or ()) == kept or kept == [default]
 
 
 @given(st.lists(st.sampled_from([*flags.FLAGS, "--", "-", "--x", "-px", "1", "json"]) | TEXT))
@@ -62,28 +67,36 @@ def test_any_command_line_is_read_or_refused(argv):
         assert str(error)
     else:
         assert all(word.startswith("--") for word in options.unknown), "it could be a subcommand"
-        assert all(flags.FLAGS[name].role != flags.REFUSED for name in options.flags)
+        assert all(flags.BY_FIELD[field].role == flags.PASSED for field in options.others)
 
 
 def test_short_flags():
     options = read("-pcmhaiku", "-o", "json", "go")
-    assert options.flags == {
-        "--print": [],
-        "--continue": [],
-        "--model": ["haiku"],
-        "--output-format": ["json"],
-    }
+    assert (options.continue_conversation, options.output_format) == (True, "json")
+    assert options.others == {"model": ("haiku",)}
+
+
+def test_each_flag_that_we_carry_out_has_a_field():
+    handled = [flag.field for flag in flags.FLAGS.values() if flag.role == flags.HANDLED]
+    assert [field for field in handled if not hasattr(Config, field)] == []
+
+
+def test_a_config_cannot_be_changed_or_misspelt():
+    with pytest.raises(TypeError):
+        read().watch = True
+    with pytest.raises(AttributeError, match="wach"):
+        replace(read(), wach=True)
 
 
 def test_unknown_flags_are_passed_on():
-    assert read("--a", "--b=c", "go", "--d", "e").unknown == ["--a", "--b=c", "--d=e"]
+    assert read("--a", "--b=c", "go", "--d", "e").unknown == ("--a", "--b=c", "--d=e")
 
 
 def test_variables_stand_in_for_settings():
     options = read(
         "--timeout=1", CLAUDE_TMUX_TIMEOUT="2", CLAUDE_TMUX_KEEP="1", CLAUDE_TMUX_TRUST="0"
     )
-    assert options.flags == {"--timeout": ["1"], "--keep": [], "--watch": []}
+    assert (options.timeout, options.keep, options.watch, options.trust) == (1, True, True, False)
     with pytest.raises(UsageError, match="CLAUDE_TMUX_TRUST is 'maybe'"):
         read(CLAUDE_TMUX_TRUST="maybe")
 

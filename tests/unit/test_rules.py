@@ -4,13 +4,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from claude_tmux.options import parse
+from claude_tmux.argv import parse
 from claude_tmux.rules import events as ev
-from claude_tmux.rules.run import Rules
+from claude_tmux.rules.machine import Rules
+from claude_tmux.rules.usage import Usage
 
 
 def rules_for(*argv):
-    rules = Rules(parse(list(argv), {}, "."), "session", {})
+    rules = Rules(parse(list(argv), {}, "."), ev.Launched("session"), Usage())
     rules.handed_over(0)
     return rules
 

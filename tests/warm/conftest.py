@@ -6,7 +6,7 @@ import psutil
 import pytest
 from support.leftovers import processes_of, run_folders
 
-from claude_tmux.runs.card import live
+from claude_tmux.registry.status import live
 
 
 class Warm:
@@ -45,7 +45,7 @@ class Warm:
         parents = {}
         for process in processes_of(self.home):
             with contextlib.suppress(psutil.Error):
-                if "claude_tmux.warm.daemon" in " ".join(process.cmdline()):
+                if "claude_tmux.host.daemon" in " ".join(process.cmdline()):
                     parents[process] = process.ppid()
         # Between fork and exec a child looks like its parent, as does a launcher on Windows.
         return [p for p, parent in parents.items() if parent not in {each.pid for each in parents}]
@@ -62,7 +62,7 @@ class Warm:
 @pytest.fixture
 def warm(claude_tmux, home):
     yield Warm(claude_tmux)
-    logs = [log.read_text() for log in home.tmp.glob("claude-tmux*/warm*/log")]
     assert claude_tmux("--stop", "all").code == 0
+    logs = [log.read_text() for log in home.tmp.glob("claude-tmux*/daemon.log")]
     assert "".join(logs) == ""
     Warm.until(lambda: not live(home.env) and not run_folders(home))

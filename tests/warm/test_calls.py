@@ -9,16 +9,16 @@ import threading
 
 import psutil
 import pytest
-from support.marks import needs_tmux, posix
+from support.marks import needs_tmux, posix, quick
 from support.person import Person
 from support.steps import bash
 
-from claude_tmux.caller import Caller
+from claude_tmux.argv import parse
 from claude_tmux.errors import RunTimeoutError
-from claude_tmux.options import parse
-from claude_tmux.session.conversation import user_message
+from claude_tmux.host.remote import call
+from claude_tmux.protocol.client import Client
+from claude_tmux.protocol.prompt import user_message
 from claude_tmux.testing import Failure, Pause, Reply, finish
-from claude_tmux.warm.remote import call_warm
 
 FOREVER = Reply(Pause(600), "late")
 STREAM = ("-o", "stream-json", "--verbose")
@@ -76,7 +76,7 @@ def test_timeout(warm, api):
 
 
 @posix
-@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP", "SIGKILL"])
+@pytest.mark.parametrize("name", quick("SIGTERM", "SIGKILL", others=["SIGINT", "SIGHUP"]))
 @pytest.mark.parametrize("victim", ["client", "daemon", "claude"])
 def test_a_signal_in_mid_tool_stops_everything_and_runs_nothing_twice(
     warm, api, home, victim, name
@@ -176,14 +176,14 @@ def test_watch(warm):
     assert spare.name in done.stderr.partition("watch this run:")[2]
 
 
-class Collector(Caller):
+class Collector(Client):
     def __init__(self):
         self.messages, self.steps = [], []
 
     def emit(self, message):
         self.messages.append(message)
 
-    def trace(self, text):
+    def notice(self, text):
         self.steps.append(text)
 
 
@@ -191,8 +191,11 @@ async def library_call(home, *flags):
     async def incoming():
         yield user_message("hi")
 
-    caller, options = Collector(), parse([*STREAM, *flags], home.env, str(home.project))
-    await call_warm(options, incoming(), caller)
+    caller, options = (
+        Collector(),
+        parse([*STREAM, "--warm", "--trace", *flags], home.env, str(home.project)),
+    )
+    await call(options, incoming(), caller)
     return caller
 
 
@@ -200,7 +203,7 @@ def test_the_library_gets_messages_and_typed_errors(warm, api, home):
     asyncio.run(library_call(home))
     warm.parked("spare")
     caller = asyncio.run(library_call(home))
-    assert (caller.steps[0], caller.messages[-1]["result"]) == ("hit: spare", "OK")
+    assert (caller.steps[0][11:], caller.messages[-1]["result"]) == ("hit: spare", "OK")
     api.script(FOREVER)
     with pytest.raises(RunTimeoutError, match=r"timed out after 0\.5 s"):
         asyncio.run(library_call(home, "--continue", "--timeout", "0.5"))
@@ -208,12 +211,12 @@ def test_the_library_gets_messages_and_typed_errors(warm, api, home):
 
 def test_cancelling_the_library_s_call_stops_claude_code(warm, api, home):
     async def cancel():
-        call = asyncio.ensure_future(library_call(home))
+        task = asyncio.ensure_future(library_call(home))
         await asyncio.to_thread(api.wait_for_requests)
         (card,) = warm.cards("running")
-        call.cancel()
+        task.cancel()
         with pytest.raises(asyncio.CancelledError):
-            await call
+            await task
         return card
 
     api.script(FOREVER)

@@ -89,3 +89,11 @@ def test_a_conversation_that_is_not_saved_cannot_be_resumed(warm):
     unsaved = ("--no-session-persistence",)
     done = finish(warm.start("second", *unsaved, "--resume", warm("first", *unsaved).id))
     assert (done.code, "No conversation found" in done.stderr) == (1, True)
+
+
+def test_a_cold_resume_takes_over_a_live_conversation(warm, claude_tmux, api):
+    first = warm("first")
+    second = claude_tmux("second", "--resume", first.id, "-o", "json").result
+    assert heard(api) == ["first", "second"]
+    assert second["total_cost_usd"] == pytest.approx(2 * first.result["total_cost_usd"])
+    assert warm.cards("live") == []

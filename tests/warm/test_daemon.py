@@ -13,10 +13,10 @@ import pytest
 from support.marks import posix
 
 import claude_tmux as package
-from claude_tmux.runs.processes import is_running
+from claude_tmux.host import wire
+from claude_tmux.registry.processes import is_running
 from claude_tmux.sockets import connect
 from claude_tmux.testing import Command, finish
-from claude_tmux.warm import wire
 
 
 def address_file(home):
@@ -97,6 +97,16 @@ def test_an_upgrade_gets_a_new_daemon(warm, home):
     assert len(warm.daemons()) == 2
 
 
+def test_an_edit_to_an_editable_install_gets_a_new_daemon(warm, home):
+    installed = shutil.copytree(Path(package.__file__).parent, home.root / "lib" / "claude_tmux")
+    home.env["PYTHONPATH"] = str(installed.parent)
+    warm.ready()
+    source = installed / "rules" / "turn.py"
+    source.write_text(source.read_text("utf-8").replace('"num_turns"', '"edited"'), "utf-8")
+    assert "edited" in warm("hi").result
+    warm.until(lambda: len(warm.daemons()) == 1)
+
+
 @posix
 def test_another_umask_gets_its_own_daemon(warm, home):
     warm.ready(umask=0o022)
@@ -153,5 +163,5 @@ def test_the_client_imports_nothing_slow(warm, home):
     done = warm("again", "--continue", env={"PYTHONPROFILEIMPORTTIME": "1"})
     after_us = done.stderr[done.stderr.index("claude_tmux") :]
     imported = {line.rpartition("|")[2].strip() for line in after_us.splitlines()}
-    assert "claude_tmux.warm.client" in imported
+    assert "claude_tmux.cli.client" in imported
     assert not imported & {"asyncio", "json", "msgspec", "re", "socket", "subprocess", "typing"}

@@ -11,12 +11,12 @@ from pathlib import Path
 
 import pytest
 from support import mcp_server
-from support.marks import posix
+from support.marks import posix, quick
 from support.steps import bash, hooks, write
 
-from claude_tmux.options import parse
+from claude_tmux.argv import parse
+from claude_tmux.host.snapshot import Snapshot
 from claude_tmux.testing import Command
-from claude_tmux.warm.snapshot import Snapshot
 
 FLAGS = ("--append-system-prompt-file", "extra.txt", "--system-prompt-snapshot", "off")
 SKILL = "---\nname: new\ndescription: marker\n---\nDo it."
@@ -40,6 +40,11 @@ def sent(api, command, *args, **popen):
     done = command("again", *args, **popen)
     (request,) = api.requests
     return done, json.loads(re.sub(r"[0-9a-f-]{36}", "ID", json.dumps(request.body)))
+
+
+def apart(home):
+    """For a cold call that must not find the live conversation, which it would end."""
+    return {"TMUX_TMPDIR": str(home.root)}
 
 
 def add_user_server(home):
@@ -78,7 +83,9 @@ def project(home):
     home.write("extra.txt", "old")
 
 
-@pytest.mark.parametrize("what", CHANGES)
+@pytest.mark.parametrize(
+    "what", quick("notes.md", "settings.local.json", ".claude.json", others=CHANGES)
+)
 def test_a_change_reaches_new_and_live_conversations(warm, claude_tmux, api, home, project, what):
     resume = ("--resume", warm.ready(*FLAGS))
     before = api.requests[0].body
@@ -89,7 +96,7 @@ def test_a_change_reaches_new_and_live_conversations(warm, claude_tmux, api, hom
     assert request == sent(api, claude_tmux, *FLAGS)[1]
     assert len(json.dumps(request)) != len(json.dumps(before)), "the change shows in a request"
 
-    fresh = sent(api, claude_tmux, *FLAGS, *resume, "--fork-session")[1]
+    fresh = sent(api, claude_tmux, *FLAGS, *resume, "--fork-session", env=apart(home))[1]
     resumed, request = sent(api, warm, *FLAGS, *resume)
     assert what in resumed.verdict
     assert request == fresh
@@ -100,7 +107,8 @@ def test_with_no_change_both_hit_and_send_what_cold_calls_do(warm, claude_tmux, 
     repository(home)
     resume = ("--resume", warm.ready(*FLAGS))
     noise = {"_": "/usr/bin/time", "OLDPWD": "/elsewhere", "SHLVL": "7"}
-    cold, fresh = (sent(api, claude_tmux, *FLAGS, *a)[1] for a in [(), (*resume, "--fork-session")])
+    cold = sent(api, claude_tmux, *FLAGS)[1]
+    fresh = sent(api, claude_tmux, *FLAGS, *resume, "--fork-session", env=apart(home))[1]
 
     new, request = sent(api, warm, *FLAGS, env=noise)
     assert (new.verdict, request) == ("hit: spare", cold)
@@ -111,13 +119,15 @@ def test_with_no_change_both_hit_and_send_what_cold_calls_do(warm, claude_tmux, 
 @needs_git
 @pytest.mark.parametrize(
     "command",
-    [
-        "rm -q --cached CLAUDE.md",
+    quick(
         "commit -q --allow-empty -m two",
-        "checkout -q -b other",
-        "config user.name Bob",
-        "update-ref refs/remotes/origin/master HEAD",
-    ],
+        others=[
+            "rm -q --cached CLAUDE.md",
+            "checkout -q -b other",
+            "config user.name Bob",
+            "update-ref refs/remotes/origin/master HEAD",
+        ],
+    ),
 )
 def test_git_state(warm, claude_tmux, api, home, project, command):
     repository(home)

@@ -17,7 +17,7 @@ from support import mcp_server
 from support.leftovers import assert_nothing_is_left, processes_of, run_folders
 
 from claude_tmux import ClaudeAgentOptions, query, run
-from claude_tmux.runs.card import live
+from claude_tmux.registry.status import live
 from claude_tmux.testing import Command, Pause, Reply, finish
 
 pytestmark = pytest.mark.skipif(sys.platform != "win32", reason="needs Windows")
@@ -109,7 +109,7 @@ def test_a_caller_without_the_token_gets_nothing_from_the_relay(api, home, claud
     process = claude_tmux.start("go")
     api.wait_for_requests()
     [card] = live(home.env)
-    host = psutil.Process(card.pid).parent().parent()  # past the console's keeper
+    host = psutil.Process(card.pid).parent().parent()  # past the console's supervisor
     [address] = {c.laddr for c in host.net_connections() if c.status == psutil.CONN_LISTEN}
 
     def answer(header):

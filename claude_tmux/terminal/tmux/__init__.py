@@ -1,12 +1,12 @@
 """The terminal that a person can watch.
 
-    host ──channel── keeper ──pty── program
+    host ──channel── supervisor ──pty── program
                        │
                        └──the pane's tty── tmux server ── watchers
 
 tmux only displays the program; it does not start it. A pane would run it with the server's
 environment, limits and sandbox, which are those of whichever caller came first. Instead the host
-starts a **keeper**, which starts the program and copies between its pty and a pane's. So the
+starts a **supervisor**, which starts the program and copies between its pty and a pane's. So the
 program boots while tmux does, nothing secret passes through tmux, and keys, output and the exit
 code do not depend on what a watcher is doing.
 """
@@ -18,10 +18,11 @@ import _thread
 import os
 
 from claude_tmux.errors import UsageError
+from claude_tmux.own_programs import python_command
 from claude_tmux.terminal.base import Program, Watch
 from claude_tmux.terminal.posix import PosixTerminal, encode_command, open_raw_log
 from claude_tmux.terminal.tmux import commands
-from claude_tmux.terminal.tmux.channel import Channel, Refusal, python_command
+from claude_tmux.terminal.tmux.channel import Channel, Refusal
 from claude_tmux.terminal.tmux.server import Server, bare_environment, find_tmux
 
 TYPE_CHECKING = False
@@ -49,20 +50,20 @@ class TmuxTerminal(PosixTerminal):
             env.pop(b"TMUX_PANE", None)
         cwd, stdin = os.fsencode(program.cwd), program.stdin and os.fsencode(program.stdin)
         pane_socket = self._server.pane_socket()
-        pane = python_command("pane", pane_socket)
+        pane = python_command(f"{__name__}.pane", pane_socket)
         new_session = self._server.argv(commands.new_session(self._watch, program.size, pane))
 
         try:
-            self._keeper, self._keeper_pid = _start_keeper()
+            self._supervisor, self._supervisor_pid = _start_supervisor()
         except OSError as error:
             raise program.failure("pty", error.strerror) from None
         self._pipes: list[int] = []
         try:
-            self._changed_fd = self._pipe_from_keeper("report_changes")
-            self._ended_fd = self._pipe_from_keeper("report_end")
+            self._changed_fd = self._pipe_from_supervisor("report_changes")
+            self._ended_fd = self._pipe_from_supervisor("report_end")
             if (log_fd := open_raw_log(program)) >= 0:
-                self._keeper.tell("log", give=[log_fd])
-            self._pid = self._keeper.ask(
+                self._supervisor.tell("log", give=[log_fd])
+            self._pid = self._supervisor.ask(
                 "start",
                 (argv, env, cwd, stdin, program.size),
                 [os.fsencode(word) for word in new_session],
@@ -73,19 +74,17 @@ class TmuxTerminal(PosixTerminal):
             if isinstance(error, Refusal):
                 raise program.failure(*error.args) from None
             if isinstance(error, (OSError, EOFError)):
-                raise program.failure("pty", f"its keeper process failed: {error}") from None
+                raise program.failure("pty", f"its supervisor process failed: {error}") from None
             raise
 
     @property
     def attach_command(self) -> str:
-        """What to type in a shell, to watch."""
         return self._server.attach_command(self._watch.name)
 
     def share_keyboard(self, shared: bool) -> None:
-        """Let watchers' keys through to the program, or swallow them again."""
         if not (self._closed or self._released):
-            self._keeper.tell("need_person", shared)
-            change = commands.share if shared else commands.guard
+            self._supervisor.tell("need_person", shared)
+            change = commands.share if shared else commands.lock
             self._server.run(change(self._watch.name))
 
     def release(self) -> None:
@@ -98,46 +97,46 @@ class TmuxTerminal(PosixTerminal):
                 return
             hold = self._watch.hold
             try:
-                self._keeper.ask("release", give=[] if hold is None else [_lock_shared(hold)])
+                self._supervisor.ask("release", give=[] if hold is None else [_lock_shared(hold)])
             except EOFError:
-                return  # the program went with its keeper
+                return  # the program went with its supervisor
             self._released = True
         self._server.run(commands.release(self._watch.name))
 
-    def _pipe_from_keeper(self, purpose: str) -> int:
+    def _pipe_from_supervisor(self, purpose: str) -> int:
         ours, theirs = os.pipe()
         self._pipes.append(ours)
         os.set_blocking(ours, False)
-        self._keeper.tell(purpose, give=[theirs])
+        self._supervisor.tell(purpose, give=[theirs])
         return ours
 
     def _type(self, keys: bytes) -> None:
-        self._keeper.tell("type", keys)
+        self._supervisor.tell("type", keys)
 
     def _read_scrollback(self) -> bytes:
         try:
-            self._last_output = self._keeper.ask("output")
+            self._last_output = self._supervisor.ask("output")
         except EOFError:
             pass
         return self._last_output
 
     def _send_sigterm(self) -> None:
-        self._keeper.tell("terminate")
+        self._supervisor.tell("terminate")
 
     def _finish(self) -> int:
         try:
-            return int(self._keeper.ask("finish"))
+            return int(self._supervisor.ask("finish"))
         except EOFError:
-            return -int(_signal.SIGHUP)  # what the keeper's death did to the program
+            return -int(_signal.SIGHUP)  # what the supervisor's death did to the program
 
     def _free(self) -> None:
-        self._keeper.close()
+        self._supervisor.close()
         for fd in self._pipes:
             os.close(fd)
         if self._released:
-            _thread.start_new_thread(_reap, (self._keeper_pid,))
+            _thread.start_new_thread(_reap, (self._supervisor_pid,))
         else:
-            _reap(self._keeper_pid)
+            _reap(self._supervisor_pid)
 
 
 def attach(name: str) -> NoReturn:
@@ -154,8 +153,8 @@ def attach(name: str) -> NoReturn:
     os.execve(argv[0], argv, env)
 
 
-def _start_keeper() -> tuple[Channel, int]:
-    argv = python_command("keeper")
+def _start_supervisor() -> tuple[Channel, int]:
+    argv = python_command(f"{__name__}.supervisor")
     ours, theirs = Channel.pair()
     try:
         return ours, os.posix_spawn(

@@ -1,4 +1,4 @@
-"""How the host, the keeper and the pane start and talk to each other.
+"""How the host, the supervisor and the pane start and talk to each other.
 
 All three are the same Python run by the same user, so a message is a marshalled tuple, with
 descriptors attached. Each answer comes through a pipe of its own: a question that Ctrl-C cuts
@@ -104,13 +104,3 @@ class Channel:
         while len(body) < length and (part := self._socket.recv(length - len(body))):
             body += part
         return marshal.loads(body), fds  # EOFError if it is cut short, or empty
-
-
-def python_command(module: str, *args: str) -> list[str]:
-    """The command that runs `main(*args)` of a module beside this one, with the least start-up."""
-    root = os.path.abspath(__file__).rsplit(os.sep, __name__.count(".") + 1)[0]
-    code = (
-        "import sys; sys.path.append(sys.argv[1]); "
-        f"from {__package__}.{module} import main; main(*sys.argv[2:])"
-    )
-    return [sys.executable, "-I", "-S", "-c", code, root, *args]

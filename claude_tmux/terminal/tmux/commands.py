@@ -1,6 +1,6 @@
 """The tmux commands that make a session and move it between its three states.
 
-guarded   a watcher can detach, scroll and press Escape, and nothing else
+locked    a watcher can detach, scroll and press Escape, and nothing else
 shared    their keys reach the program, but tmux's own commands stay out of reach
 released  an ordinary tmux session
 """
@@ -12,11 +12,11 @@ from claude_tmux.terminal.base import Watch
 
 Commands = list[list[str]]
 
-_GUARDED, _SHARED, _PREFIXED = "claude-tmux-guarded", "claude-tmux-shared", "claude-tmux-prefixed"
+_LOCKED, _SHARED, _PREFIXED = "claude-tmux-locked", "claude-tmux-shared", "claude-tmux-prefixed"
 
 # tmux's own prefix table can paste, kill and run anything, so C-b leads to one of ours instead.
 _KEY_TABLES = {
-    _GUARDED: {
+    _LOCKED: {
         "C-b": f"switch-client -T {_PREFIXED}",
         "Escape": "select-pane -e ; send-keys Escape ; select-pane -d",
         "PPage": "copy-mode -eu",
@@ -47,7 +47,7 @@ _LABEL_LENGTH = 200
 
 
 def new_session(watch: Watch, size: tuple[int, int], pane: list[str]) -> Commands:
-    """One chain, so that nobody can attach before the guard is up."""
+    """One chain, so that nobody can attach before the keyboard is locked."""
     name = watch.name
     if not (name.isascii() and name.replace("-", "").replace("_", "").isalnum()):
         raise UsageError(f"{name!r} cannot name a run: use letters, digits, - and _")
@@ -61,15 +61,15 @@ def new_session(watch: Watch, size: tuple[int, int], pane: list[str]) -> Command
             for key, action in bindings.items()
         ),
         *_set(name, {**_ALWAYS, **_UNTIL_RELEASED, "@label": _as_text(watch.label)}),
-        *guard(name),
+        *lock(name),
     ]
 
 
-def guard(name: str) -> Commands:
+def lock(name: str) -> Commands:
     return [
         # From tmux 3.4 a bracketed paste skips every key table, so the pane's input goes off too.
         ["select-pane", "-d", "-t", _target(name)],
-        *_set(name, {"key-table": _GUARDED, "@keyboard": "keys are ignored, Esc interrupts"}),
+        *_set(name, {"key-table": _LOCKED, "@keyboard": "keys are ignored, Esc interrupts"}),
     ]
 
 

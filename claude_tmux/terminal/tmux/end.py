@@ -1,4 +1,4 @@
-"""A descriptor as the keeper needs it, since nothing there may block or raise."""
+"""A descriptor as the supervisor needs it, since nothing there may block or raise."""
 
 import os
 

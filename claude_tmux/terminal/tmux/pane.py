@@ -1,6 +1,6 @@
-"""What tmux runs in the pane: it lends the pane's tty to the keeper, and ends when that does.
+"""What tmux runs in the pane: it lends the pane's tty to the supervisor, and ends when that does.
 
-The tty goes as a descriptor because its name may mean another one in the keeper's sandbox.
+The tty goes as a descriptor because its name may mean another one in the supervisor's sandbox.
 """
 
 from __future__ import annotations
@@ -15,8 +15,8 @@ from claude_tmux.terminal.tmux.channel import Channel
 def main(path: str) -> None:
     socket = _socket.socket(_socket.AF_UNIX)
     socket.connect(path)
-    keeper = Channel(socket)
+    supervisor = Channel(socket)
     tty.setraw(0)  # the program's own pty does the echoing and translating
-    keeper.tell("adopt_tty", give=[0])
-    _signal.signal(_signal.SIGWINCH, lambda *_: keeper.tell("follow_size"))
+    supervisor.tell("adopt_tty", give=[0])
+    _signal.signal(_signal.SIGWINCH, lambda *_: supervisor.tell("follow_size"))
     socket.recv(1)

@@ -1,4 +1,4 @@
-"""The two things that a keeper starts: the program, and a tmux session to show it in."""
+"""The two things that a supervisor starts: the program, and a tmux session to show it in."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ def start_program(
     stdin: bytes | None,
     size: tuple[int, int],
 ) -> tuple[int, int]:
-    """Returns the pid and the pty's master. A keeper has one thread, so Python can fork."""
+    """Returns the pid and the pty's master. A supervisor has one thread, so Python can fork."""
     failures, report = os.pipe()
     try:
         pid, master = os.forkpty()

@@ -8,8 +8,8 @@
 // with status 206 means "ask again for the rest". The events are typed in rules/events.py.
 //
 // Claude Code reads this file before it runs it: `$` may go only to a named function here, and
-// the first argument of `on` must be a literal. It skips a hook that throws, so each guard has a
-// `.catch` that fails closed.
+// the first argument of `on` must be a literal. It skips a hook that throws, so each hook that can
+// refuse has a `.catch` that fails closed.
 
 const PIECE = 1_000_000 // UTF-16 units, at most three bytes each
 const GONE = 'claude-tmux is no longer running'
@@ -58,7 +58,7 @@ async function receive($, path) {
 function tell(type, fields) {
   if (released) return
   outbox += JSON.stringify({ ...fields, type, at: Date.now() }) + '\n'
-  awaited ||= Boolean(fields?.id) || ['ready', 'done', 'turn.end'].includes(type)
+  awaited ||= Boolean(fields?.id) || ['ready', 'done', 'turn.end', 'lost'].includes(type)
   wake()
 }
 
@@ -79,14 +79,20 @@ async function sendEvents($) {
     outbox = outbox.slice(piece.length)
     awaited = false
     inFlight++
-    post($, `/events/${number}`, piece).then(() => (inFlight--, wake()), () => {})
+    postUntilHeard($, `/events/${number}`, piece).finally(() => (inFlight--, wake()))
   }
+}
+
+// The host waits for each piece in turn, so one that was lost would hold up all the rest.
+async function postUntilHeard($, path, body) {
+  while (!(await post($, path, body).catch(() => released))) await $.clock.sleep(100)
 }
 
 async function takeOrders($) {
   const calls = {
     'prompt.fill': text => $.prompt.fill({ text }).then(box => box.isFilled),
-    'prompt.submit': text => $.prompt.submit({ text, asUser: true }).then(({ drop }) => drop),
+    'prompt.submit': (text, wait) =>
+      $.prompt.submit({ text, wait, asUser: true }).then(({ drop }) => drop),
     'prompt.read': () => $.prompt.read().then(box => box.text),
     'command.list': () => $.command.list(),
     'command.run': (command, args) => $.command.run({ command, args }),
@@ -119,10 +125,9 @@ async function takeOrders($) {
   }
   while (!released) {
     for (const { order, call, args } of await receive($, '/orders')) {
-      calls[call](...args).then(
-        value => tell('done', { order, value }),
-        error => tell('done', { order, error: String(error) }),
-      )
+      new Promise(resolve => resolve(calls[call](...args)))
+        .then(value => tell('done', { order, value }))
+        .catch(error => tell('done', { order, error: String(error) }))
     }
   }
 }
@@ -150,7 +155,7 @@ async function connect($) {
     host = { url: `http://${address}`, init: { headers } }
   }
   sendEvents($).catch(() => {})
-  takeOrders($).catch(() => {})
+  takeOrders($).catch(error => tell('lost', { error: String(error) }))
   endCommands($).catch(() => {})
 }
 
@@ -264,10 +269,6 @@ export function register(on) {
       await Promise.all([$.session.version(), $.session.info(), defaultModes($), connect($)])
     plan = await ask($, 'hello', { ...info, version, modes })
 
-    if (!plan.schedules) {
-      on('prompt.submit', { origin: { kind: 'scheduled-trigger' } }, ($, e, next) =>
-        released ? next(e) : { drop: WITHDRAWN })
-    }
     if (info.agentType) {
       on('command.run', { origin: { kind: 'composer' } }, ($, e, next) =>
         released ? next(e) : (tell('preface', { text: `/${e.command} ${e.args}`.trim() }), {}))
@@ -319,16 +320,20 @@ export function register(on) {
   on('prompt.submit', { origin: { kind: 'composer' } }, swapPrompt)
     .catch(($, e, next) => (next.called ? next(e) : { drop: GONE }))
 
+  on('prompt.submit', { origin: { kind: 'scheduled-trigger' } }, async ($, e, next) =>
+    released || (await ask($, 'scheduled')) ? next(e) : { drop: WITHDRAWN },
+  ).catch(($, e, next) => (next.called ? next(e) : { drop: GONE }))
+
   on('session.append', { door: DOORS }, async ($, e, next) => {
     if (e.door === 'prompt') await resumeHistory($)
     if (e.door === 'notice' && e.message.content[0]?.text?.startsWith(OVERSIZED)) {
       return stopOversized($, e, next)
     }
     if (e.door === 'response' && !e.agentId) costAtStop = undefined // a hook sent the model back
-    if (e.origin.kind !== 'composer') tell('row', e) // the host knows its own prompt
+    tell('row', e.origin?.kind === 'composer' ? { ...e, message: {} } : e) // the host has its prompt
     return next(e)
   })
-  // The attachment comes before the request. An organisation's guard shows us only the notice.
+  // The attachment comes before the request. Managed policy shows us only the notice.
   on('session.append', { door: 'attachment', message: { name: 'prompt_as_file' } }, stopOversized)
   on('session.state', ($, e, next) => (tell('state', e), next(e)))
   on('mcp.connect', ($, e, next) => (tell('server', { name: e.server }), next(e)))

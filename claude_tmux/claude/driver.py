@@ -1,0 +1,242 @@
+"""A driver is one Claude Code process, from its start-up to its exit.
+
+It turns what Claude Code does into events, and carries out orders. There are two kinds: the relay's
+and the transcript's. Nothing above this package asks which it has; it looks at `lacks`.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import os
+from abc import ABC, abstractmethod
+
+from claude_tmux.claude import capabilities, history, screen, settings, transcript
+from claude_tmux.claude.debug_log import DebugLog
+from claude_tmux.claude.launch import Launch
+from claude_tmux.claude.queries import Queries
+from claude_tmux.claude.start_up import Owner, StartUp
+from claude_tmux.codec import Json, encode
+from claude_tmux.config import Config
+from claude_tmux.errors import ProcessError
+from claude_tmux.protocol.prompt import Prompt
+from claude_tmux.registry import GRACE
+from claude_tmux.registry.folder import STATUS, sweep
+from claude_tmux.registry.status import RunStatus
+from claude_tmux.rules import events as ev
+from claude_tmux.terminal import Terminal
+from claude_tmux.waiting import Background, Changes, first, in_thread
+
+# Claude Code's exit codes when it has ended its own tools: on request, on SIGHUP and on SIGTERM.
+_TIDY = (0, 129, 143)
+_STUCK = 5  # seconds that a dialog may stay open with nobody to answer it
+
+
+class Restart(Exception):
+    """Claude Code must be started again, with these fields in its config."""
+
+    def __init__(self, why: str, **fields: str) -> None:
+        super().__init__(why)
+        self.fields = fields
+
+
+async def start(owner: Owner, launch: Launch | Config) -> Driver:
+    """Adopt a Claude Code that is booting, or launch one. It is ended if this fails."""
+    if isinstance(config := launch, Config):
+        launch = await in_thread(lambda: Launch(config), unless_wanted=Launch.close)
+    assert isinstance(launch, Launch)
+    try:
+        launched = await in_thread(lambda: _survey(launch))
+        if launch.why_no_relay:
+            from claude_tmux.claude.transcript_driver import TranscriptDriver
+
+            return TranscriptDriver(owner, launch, launched)
+        from claude_tmux.claude.relay_driver import RelayDriver
+
+        return RelayDriver(owner, launch, launched)
+    except BaseException:
+        launch.close()
+        raise
+
+
+def _survey(launch: Launch) -> ev.Launched:
+    config = launch.config
+    sweep(launch.folder.root)
+    launched = ev.Launched(
+        launch.session_id, launch.mode, launch.may_bypass, not launch.why_no_relay
+    )
+    for source in (
+        settings.by_source(config, "hooks").values() if config.include_hook_events else ()
+    ):
+        for name, matchers in source.items():
+            launched.hooks.setdefault(name, []).extend(matchers)
+    if launch.resumed and (path := history.transcript_path(config, launch.resumed)):
+        launched.spent, launched.deferred = transcript.spent(path), transcript.deferred_call(path)
+    return launched
+
+
+class Driver(ABC):
+    kind: str  # for a person to read
+
+    def __init__(self, owner: Owner, launch: Launch, launched: ev.Launched) -> None:
+        self.launch = launch
+        self.launched = launched
+        self.lacks: dict[str, str] = {}  # see `capabilities`. It is complete once we are open.
+        self.preface = ""  # the agent's `initialPrompt`, which goes before the first prompt
+        self.started = False  # it has got past its start-up
+        config = launch.config
+        self.status = RunStatus(launch.folder.name, "starting", launch.started, config.cwd, "")
+        self._owner = owner
+        self._start_up = StartUp(owner)
+        self._log = DebugLog(launch.debug_log, config, launch.session_id)
+        self._changes = Changes()
+        self._tasks = Background(self._fault)
+        self._stopping = self._ended_tidily = False
+        self._told: object = None  # the client that has had our notices
+        self._stuck: asyncio.Task[None] | None = None
+        self._keyboard = asyncio.Lock()
+        self._turn_began = (0, 0)  # the transcript's size, and the time
+
+    @abstractmethod
+    async def open(self, plan: Json) -> None:
+        """Wait until Claude Code can take a prompt, or raise `Restart`."""
+
+    async def park(self) -> None:  # noqa: B027
+        """Do all that can be done before the next prompt is known. It holds back all else."""
+
+    async def deliver(self, prompt: Prompt, is_busy: bool) -> None:
+        """Get a prompt to Claude Code. If `is_busy`, a task may start a turn at any moment."""
+        path = self._transcript()
+        self._turn_began = os.path.getsize(path) if path else 0, ev.now()
+        await self._deliver(prompt, is_busy)
+        if self._told is not (client := self._owner.client):
+            self._told = client
+            if self._owner.config.watch:
+                client.notice(f"watch this run: {self.terminal.attach_command}")
+            self._log.read()
+            for warning in self._log.warnings:
+                client.notice(warning)
+
+    @abstractmethod
+    async def _deliver(self, prompt: Prompt, is_busy: bool) -> None: ...
+
+    @property
+    def parked(self) -> bool:
+        return False
+
+    def can_idle(self) -> bool:
+        """Whether it is alive, needs no client, and has nothing running that could wake it."""
+        return False
+
+    def obey(self, order: ev.Order) -> None:
+        if isinstance(order, ev.NeedPerson):
+            if self._stuck:
+                self._stuck.cancel()
+            self._stuck = self._tasks.start(self._need_person(order.waiting_for))
+
+    @property
+    def queries(self) -> Queries:
+        """What can be asked of Claude Code while it runs."""
+        raise capabilities.refusal("that", self.lacks)
+
+    @property
+    def terminal(self) -> Terminal:
+        assert self.launch.terminal, "with no relay, there is none before the prompt"
+        return self.launch.terminal
+
+    def screen(self) -> str:
+        return screen.shown(self.launch.terminal) if self.launch.terminal else " (nothing)"
+
+    def post(self, **changes: object) -> None:
+        """Bring our entry in `--list` up to date."""
+        for name, value in changes.items():
+            setattr(self.status, name, value)
+        with contextlib.suppress(OSError):  # a full disk is no reason to fail a run
+            self.launch.folder.write(STATUS, encode(self.status))
+
+    async def release(self) -> None:
+        """Leave Claude Code running in tmux, for a person."""
+        self._stopping = True
+        self.post(state="kept")
+        await in_thread(self.terminal.release)
+        await self._disconnect()
+        self.launch.close()
+
+    async def stop(self) -> None:
+        """End Claude Code, gently if it will, and all that it started."""
+        self._stopping = True
+        code: int | None = None
+        try:
+            if terminal := self.launch.terminal:
+                self._terminate()
+                code = await first(terminal.wait(), asyncio.sleep(GRACE))
+        finally:
+            try:
+                await self._disconnect()
+            finally:
+                await asyncio.shield(in_thread(lambda: self._clean_up(code)))
+
+    async def is_saved(self) -> bool:
+        return bool(await in_thread(self._transcript))
+
+    async def exited(self, broken_off: bool) -> ev.Exited:
+        """Once it has stopped: Claude Code's own figures."""
+        since = self._turn_began if broken_off else None
+        return await in_thread(lambda: transcript.exited(self._transcript(), since))
+
+    def _transcript(self) -> str | None:
+        return history.transcript_path(self.launch.config, self.status.session_id)
+
+    def _spawned(self) -> None:
+        watchable = bool(self.terminal.attach_command)
+        self.post(pid=self.terminal.pid, session_id=self.launch.session_id, watchable=watchable)
+        self._tasks.start(self._report_exit())
+
+    async def _report_exit(self) -> None:
+        code = await self.terminal.wait()
+        if self._ended_tidily:
+            raise ProcessError("Claude Code was stopped before the run was over")
+        raise screen.exit_error(self.terminal, code, self.started)
+
+    async def _need_person(self, what: str | None) -> None:
+        if self._owner.config.ask:
+            await asyncio.shield(self._tasks.start(self._share_keyboard(what)))
+        elif what == "sandbox request":
+            self.terminal.press("escape")  # which refuses it, as print mode does
+        elif what:
+            await asyncio.sleep(_STUCK)
+            shown = self.screen()
+            raise ProcessError(f"Claude Code is waiting for a person ({what}). It shows:{shown}")
+
+    async def _share_keyboard(self, what: str | None) -> None:
+        async with self._keyboard:
+            await in_thread(lambda: self.terminal.share_keyboard(bool(what)))
+        if what:
+            self._owner.client.notice(f"waiting for you ({what}): {self.terminal.attach_command}")
+
+    def _terminate(self) -> None:
+        self.terminal.terminate()
+
+    async def _disconnect(self) -> None:
+        await self._tasks.cancel()
+
+    def _clean_up(self, code: int | None) -> None:
+        self._log.read()
+        self.launch.close()
+        is_untidy = self.status.pid and not (code in _TIDY or self._ended_tidily)
+        if is_untidy or self._log.background_hooks:
+            from claude_tmux.registry import processes
+
+            if is_untidy:
+                processes.kill_leftovers(self.status)
+            # Print mode ends these too, though not the daemons that a tool or a hook has left.
+            processes.kill_trees(self._log.background_hooks, self.status.name)
+
+    def _emit(self, event: ev.Event) -> None:
+        if not self._stopping:
+            self._owner.receive(event)
+            self._changes.notify()
+
+    def _fault(self, error: BaseException) -> None:
+        if not self._stopping:
+            self._owner.fail(error)

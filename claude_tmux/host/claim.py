@@ -1,0 +1,35 @@
+"""Starting Claude Code for a conversation that another run may hold. This imports little."""
+
+from __future__ import annotations
+
+from claude_tmux.claude import history
+from claude_tmux.claude.launch import Launch
+from claude_tmux.config import Config
+from claude_tmux.errors import UsageError
+from claude_tmux.registry.folder import root, statuses
+
+
+def launch(config: Config) -> Launch:
+    """A conversation has one run at most, so an idle one that holds it must first save and end."""
+    if (resumed := history.resumed_id(config)) and (name := holder(config, resumed)):
+        from claude_tmux.host.discovery import end
+
+        end(config.env, name)
+    return Launch(config)
+
+
+def holder(config: Config, conversation: str) -> str | None:
+    """The name of the run in which a conversation is live. Raises if a person has it."""
+    if not any(conversation.encode() in text for text in statuses(root(config.env))):
+        return None
+    from claude_tmux.registry.status import live
+
+    for status in (each for each in live(config.env) if each.session_id == conversation):
+        if status.state == "live":
+            return status.name
+        if status.state == "kept" and not config.fork_session:
+            raise UsageError(
+                f"conversation {conversation} is open in the kept run {status.name}, which would "
+                "lose this turn: go on there, end it with --stop, or pass --fork-session"
+            )
+    return None

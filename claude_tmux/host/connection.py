@@ -1,0 +1,182 @@
+"""The host's end of one call. Every event reaches its user through here, as a frame."""
+
+from __future__ import annotations
+
+import asyncio
+import itertools
+import time
+import traceback
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager
+from typing import Any
+
+import msgspec
+
+from claude_tmux.codec import Json, decode
+from claude_tmux.config import Config
+from claude_tmux.errors import ClaudeTmuxError, InputError, ProcessError, RunTimeoutError
+from claude_tmux.host import wire
+from claude_tmux.host.lease import Lease
+from claude_tmux.protocol.client import Client
+from claude_tmux.protocol.formats import Format
+from claude_tmux.protocol.prompt import user_message
+from claude_tmux.runner.call import call
+from claude_tmux.server import LONGEST_LINE
+from claude_tmux.waiting import Background
+
+Lend = Callable[[Config, Client], AbstractAsyncContextManager[Lease]]
+
+_STATUS_AFTER = 2  # seconds
+
+
+class Connection(Client):
+    def __init__(
+        self, request: Any, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    ) -> None:
+        fields, self._renders, self._has_person = request
+        self.config = Config(**fields)
+        self._format = Format(self.config)
+        self._reader, self._writer = reader, writer
+        self._input = asyncio.StreamReader(LONGEST_LINE)
+        self._replies: asyncio.Queue[bool | None] = asyncio.Queue()
+        self._prompt: asyncio.Future[str] = asyncio.Future()
+        self._work: asyncio.Task[None] | None = None
+        self._lease: Lease | None = None
+        self._stopped: ClaudeTmuxError | None = None
+
+    async def serve(self, lend: Lend) -> None:
+        tasks, error = Background(lambda _: None), None
+        self._work = asyncio.ensure_future(self._call(lend))  # first, so that it begins at all
+        for chore in (self._listen, self._time_out, self._show_status):
+            tasks.start(chore())
+        try:
+            await self._work
+        except asyncio.CancelledError:
+            if not (error := self._stopped):
+                raise
+        except ClaudeTmuxError as failure:
+            error = failure
+        except Exception:
+            error = ProcessError(f"claude-tmux has a bug:\n{traceback.format_exc()}")
+        finally:
+            await tasks.cancel()
+        self._end(error)
+
+    async def linger(self) -> None:
+        """Wait for the client to hang up. Closing on unread input could lose it our last words."""
+        while await self._reader.read(65536):
+            pass
+
+    def stop(self, error: ClaudeTmuxError) -> None:
+        if self._lease:
+            self._lease.run.fail(error)
+        elif self._work and not self._stopped:
+            self._stopped = error
+            self._work.cancel()
+
+    def emit(self, message: Json) -> None:
+        if self._lease:
+            self._lease.observe(message)
+        if not self._renders:
+            self._format.result = message if message["type"] == "result" else self._format.result
+            self._send("message", message)
+        elif data := self._format.take(message):
+            self._send("out", data)
+
+    def notice(self, text: str) -> None:
+        self._send("notice", text)
+
+    def trace(self, text: str) -> None:
+        if self.config.trace:
+            self.notice(wire.trace_line(text, self.config))
+
+    async def confirm(self, question: str) -> bool | None:
+        if not self._has_person:
+            return None
+        self._send("confirm", question)
+        return await self._replies.get()
+
+    async def _call(self, lend: Lend) -> None:
+        async with lend(self.config, self) as lease:
+            self._lease = lease
+            try:
+                lease.run.serve(self.config, self)
+                await call(lease.run, self._messages(), is_only=lease.is_only)
+            finally:
+                self._lease = self._work = None  # the run may be the next client's soon
+
+    def _end(self, error: ClaudeTmuxError | None) -> None:
+        if error and not (self._format.result or {}).get("fatal"):
+            for message in wire.last_words(self.config, error):
+                self.emit(message)
+        result = self._format.result or {}
+        if self._renders:
+            self._send("out", self._format.end())
+            is_text = self.config.output_format == "text"
+            if is_text and not error and result.get("subtype") == "error_during_execution":
+                self.notice(result["errors"][0])
+            if result.get("subtype") == "success":  # print mode shows these in every format
+                for warning in result.get("errors", []):
+                    self._send("warning", warning)
+        code = error.exit_code if error else int(bool(result.get("is_error")))
+        self._send("exit", (code, error and wire.pack_error(error)))
+
+    async def _listen(self) -> None:
+        try:
+            while True:
+                match await wire.read(self._reader):
+                    case ("stop", error):
+                        self.stop(wire.unpack_error(error))
+                    case ("prompt", text):
+                        self._prompt.set_result(text)
+                    case ("answer", reply):
+                        self._replies.put_nowait(reply)
+                    case (_, piece):
+                        self._input.feed_data(piece) if piece else self._input.feed_eof()
+        except (EOFError, OSError):
+            self.stop(ProcessError("the caller went away"))
+
+    async def _time_out(self) -> None:
+        """This is the call's one deadline."""
+        if not self.config.timeout:
+            return
+        await asyncio.sleep(self.config.deadline - time.time())
+        where = ", waiting for its turn"
+        if run := self._lease and self._lease.run:
+            doing = run.activity()
+            doing = (
+                f", while running {doing}"
+                if doing
+                else f". The screen showed:{run.driver.screen()}"
+            )
+            where = f" in conversation {run.session_id}{doing}"
+        self.stop(RunTimeoutError(f"timed out after {self.config.timeout:g} s{where}"))
+
+    async def _show_status(self) -> None:
+        """So that a long run does not look dead."""
+        while self._has_person and not self.config.streams_input:
+            await asyncio.sleep(1)
+            age = int(time.time() - self.config.began)
+            if age >= _STATUS_AFTER and self._lease and (run := self._lease.run).prompted:
+                self._send("status", f"{age // 60}:{age % 60:02} {run.activity() or 'working'}")
+
+    async def _messages(self) -> AsyncIterator[Json]:
+        if self._renders and not self.config.streams_input:
+            yield user_message(await asyncio.shield(self._prompt))
+            return
+        for number in itertools.count(1):
+            try:
+                if not (line := await self._input.readline()):
+                    return
+                if line := line.removeprefix(b"\xef\xbb\xbf").strip():
+                    yield decode(line)
+            except msgspec.DecodeError as error:
+                raise InputError(f"Error parsing streaming input line {number}: {error}") from None
+            except ValueError:
+                raise InputError(
+                    f"Error: a line of input exceeds {LONGEST_LINE >> 20} MiB"
+                ) from None
+
+    def _send(self, kind: str, value: object) -> None:
+        if not self._writer.is_closing():
+            self._writer.write(wire.frame(kind, value))

@@ -1,0 +1,136 @@
+"""Which run serves a warm call, and what becomes of it afterwards."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator
+
+from claude_tmux.claude.capabilities import PLUGIN
+from claude_tmux.claude.launch import Launch
+from claude_tmux.config import Config, replace
+from claude_tmux.errors import ClaudeTmuxError
+from claude_tmux.host import Miss
+from claude_tmux.host.claim import holder
+from claude_tmux.host.conversations import Conversations
+from claude_tmux.host.idle import IdleRun
+from claude_tmux.host.launch_key import LaunchKey, key_of
+from claude_tmux.host.lease import LULL, Lease
+from claude_tmux.host.snapshot import Snapshot
+from claude_tmux.host.spares import Spares
+from claude_tmux.protocol.client import Client
+from claude_tmux.runner.run import Run
+from claude_tmux.waiting import Background, OnFault, in_thread
+
+
+class Pool:
+    """`head_start` was launched for the call that started the daemon, which is due any moment."""
+
+    def __init__(self, head_start: Launch | None, on_fault: OnFault) -> None:
+        self._head_start = head_start
+        self._tasks = Background(on_fault)
+        self._spares = Spares(on_fault)
+        self._conversations = Conversations(on_fault)
+
+    @contextlib.asynccontextmanager
+    async def lend(self, config: Config, client: Client) -> AsyncIterator[Lease]:
+        """A run for one call. No other call gets its conversation meanwhile."""
+        conversations, key = self._conversations, key_of(config)
+        head_start, resumed = self._take_head_start(config), None
+        if head_start:
+            resumed = head_start.resumed
+        elif config.resume is not None or config.continue_conversation:
+            resumed = await in_thread(lambda: conversations.resumed_id(config))
+        # By the time that its turn comes, another may be the newest.
+        config = replace(config, continue_conversation=False, resume=resumed)
+        named = config.session_id or (None if config.fork_session else resumed)
+        async with contextlib.AsyncExitStack() as turns:
+            if named:
+                await turns.enter_async_context(conversations.turn(named))
+            snapshot: asyncio.Future[Snapshot | None]
+            try:
+                idle = await self._find(config, key, named)
+            except Miss as miss:
+                client.trace(f"miss: {miss}")
+                if resumed:
+                    await in_thread(lambda: holder(config, resumed))
+                run = await Run(config).start(head_start)
+                snapshot = self._tasks.start(in_thread(lambda: _snapshot_of(run.driver.launch)))
+            else:
+                client.trace(f"hit: {idle.state}")
+                run, snapshot = idle.run, asyncio.Future()
+                snapshot.set_result(idle.snapshot)
+            lease = Lease(run)
+            try:
+                if not named:
+                    await turns.enter_async_context(conversations.turn(run.session_id))
+                self._tasks.start(self._restock(config, lease, is_new=not resumed))
+                yield lease
+            finally:
+                lease.over.set()
+                if _can_stay(run, key) and (taken := await snapshot):
+                    conversations.keep(run, taken)
+                else:
+                    await run.close()
+
+    async def end(self, name: str) -> None:
+        """End the idle run of this name, or "all"."""
+        await asyncio.gather(self._spares.end(name), self._conversations.end(name))
+
+    async def close(self) -> None:
+        self._take_head_start(None)
+        await self._tasks.cancel()
+        await self.end("all")
+
+    def _take_head_start(self, config: Config | None) -> Launch | None:
+        """It is good only for the very first call: a later one could find it behind."""
+        launch, self._head_start = self._head_start, None
+        if launch and not (config and vars(config) == vars(launch.config)):
+            launch.close()
+            return None
+        return launch
+
+    async def _find(self, config: Config, key: LaunchKey, named: str | None) -> IdleRun:
+        """For a call whose conversation goes on as `named`."""
+        conversations, resumed = self._conversations, config.resume
+        if named and named == resumed:
+            return await conversations.find(named, key)
+        if named:
+            await conversations.save(named)  # once it is saved, Claude Code refuses to reuse its id
+        if not resumed:
+            return await self._spares.find(config, key)
+        async with conversations.turn(resumed):
+            await conversations.save(resumed)  # so that the fork reads all of it
+        raise Miss("a fork needs a new Claude Code")
+
+    async def _restock(self, config: Config, lease: Lease, is_new: bool) -> None:
+        """Have a spare ready for the next call, without slowing this one.
+
+        The model speaks after its last edit, so there is time to start one that has seen them all.
+        """
+        if is_new:
+            await lease.lull_after_start()
+            driver = lease.run.driver
+            is_alike = key_of(lease.run.config) == key_of(config)
+            if driver.started and is_alike and not (PLUGIN in driver.lacks or driver.launch.bridge):
+                await self._spares.add(config)
+        while await lease.lull_after_tool():
+            await self._spares.renew(config.cwd)
+        await asyncio.sleep(LULL)  # hooks change files too, but the next call may be starting
+        await self._spares.renew(config.cwd)
+
+
+def _snapshot_of(launch: Launch) -> Snapshot | None:
+    """Taken while Claude Code boots. Without one, the conversation cannot stay live."""
+    try:
+        return Snapshot(launch.config, launch.started)
+    except (Miss, ClaudeTmuxError):
+        return None
+
+
+def _can_stay(run: Run, key: LaunchKey) -> bool:
+    rules = run.rules
+    ended_well = run.prompted and rules.settled and not (run.failure or rules.halted)
+    can_resume = not run.config.no_session_persistence and "transcript_path" in rules.session
+    is_as_new = not (rules.has_crons or rules.permissions.granted) and key_of(run.config) == key
+    return ended_well and can_resume and is_as_new and run.driver.can_idle()

@@ -1,0 +1,289 @@
+"""The files that Claude Code reads as it starts, and whether any has changed since.
+
+The list is from tracing its system calls (2.1.358). Finding the files is done off the clock;
+checking them is one `stat` each. A file that is missing counts too, and a folder's own time
+shows what was added to it.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+import shutil
+import time
+from collections.abc import Iterable, Iterator
+from datetime import date
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from claude_tmux.claude import history, settings
+from claude_tmux.claude.mcp import enabled_plugins, named_servers
+from claude_tmux.claude.program import config_folder, find_claude, home
+from claude_tmux.codec import decode, encode
+from claude_tmux.config import Config, replace
+from claude_tmux.host import Miss
+
+MOST_FILES = 5000
+
+_IN_POLICY = ("managed-settings.json", "managed-settings.d", "managed-mcp.json")
+_IN_PROJECT = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", ".mcp.json")
+_IN_DOT_CLAUDE = (
+    *("settings.json", "settings.local.json", "CLAUDE.md", "AGENTS.md", "rules", "skills"),
+    *("commands", "agents", "output-styles", "workflows", "routines"),
+)
+_FILE_FLAGS = (
+    *("settings", "mcp_config", "agents", "plugin_dir"),
+    *("system_prompt_file", "append_system_prompt_file"),
+)
+_NOT_READ = (".git", ".in_use", ".venv", "__pycache__", "node_modules")
+_IMPORT = re.compile(r"(?<![^\s*_~>(\[])@((?:\\ |[^\s#\0])+)")
+_AFTER_IMPORT = "*_~)].,:;!?"  # Markdown around it, or the end of its sentence
+_VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
+
+S = TypeVar("S")
+Stamp = tuple[int, int, int, int] | None
+
+
+def stamp(path: str) -> Stamp:
+    try:
+        found = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    return max(found.st_ctime_ns, found.st_mtime_ns), found.st_mtime_ns, found.st_size, found.st_ino
+
+
+class Stamps(dict[str, Stamp]):
+    def __init__(self, paths: Iterable[str]) -> None:
+        super().__init__((path, stamp(path)) for path in paths)
+
+    def check(self) -> None:
+        for path, then in self.copy().items():
+            if stamp(path) != then:
+                raise Miss(f"{path} has changed")
+
+
+class Snapshot:
+    """What the Claude Code that starts with these config, at time `started`, reads."""
+
+    def __init__(self, config: Config, started: float) -> None:
+        self._config = config
+        self.is_confirmed = False  # Claude Code has added the instruction files that it read
+        self._day = date.today()
+        self._claude = find_claude(config)
+        self._folder = _identity(config.cwd)
+        self._state = _state(config)
+        self._files = files_under(_roots(config), config)
+        credentials = os.path.join(config_folder(config), ".credentials.json")
+        if len(self._files) > MOST_FILES:
+            raise Miss(f"skills and plugins hold over {MOST_FILES} files, too many to check")
+        self._started, self._stamps = started, Stamps([])
+        self.add([self._claude, credentials, *self._files])
+
+    @property
+    def paths(self) -> list[str]:
+        return list(self._stamps)
+
+    def add(self, paths: Iterable[str]) -> None:
+        """Check these too. Claude Code has read them, or will have."""
+        for path, found in Stamps(p for p in paths if p not in self._stamps).items():
+            if found and self._started < found[0] / 1e9 <= time.time():
+                raise Miss(f"{path} changed while Claude Code started")
+            self._stamps[path] = found
+
+    def check(self) -> None:
+        config = self._config
+        if _identity(config.cwd) != self._folder:
+            raise Miss("the folder has been replaced")
+        if find_claude(config) != self._claude:
+            raise Miss("another `claude` comes first on PATH")
+        self._stamps.check()
+        if _state(config) != self._state:
+            raise Miss("the account, trust or MCP servers in .claude.json have changed")
+        if date.today() != self._day:
+            raise Miss("the date has changed")
+
+    def mentions(self, key: str) -> bool:
+        """Whether any settings, a plugin's or a policy's among them, have this key anywhere."""
+        texts = (_text(path) for path in self._files if path.endswith(".json"))
+        theirs = encode(settings.callers(self._config)).decode()
+        return f'"{key}"' in theirs or any(f'"{key}"' in text for text in texts)
+
+
+def lineage(folder: str) -> list[str]:
+    return [folder, *map(str, Path(folder).parents)]
+
+
+def memory_index(config: Config, folder: str) -> str:
+    """The auto memory of the project at `folder`."""
+    project = os.path.basename(history.project_folder(replace(config, cwd=folder)))
+    return os.path.join(config_folder(config), "projects", project, "memory", "MEMORY.md")
+
+
+def files_under(roots: Iterable[str], config: Config) -> list[str]:
+    """These files and folders, with what they hold or import."""
+    found: dict[str, None] = {}
+    pending = list(roots)
+    while pending and len(found) <= MOST_FILES:
+        if (path := pending.pop()) not in found:
+            found[path] = None
+            pending += _children(path) if os.path.isdir(path) else _imports(path, config)
+    return list(found)
+
+
+def _roots(config: Config) -> Iterator[str]:
+    own, join = config_folder(config), os.path.join
+    checkout = settings.main_checkout(config.cwd)
+    added = [config.path(folder) for folder in config.add_dirs]
+    projects = [*lineage(config.cwd), checkout, *added, settings.POLICY_FOLDER]
+    yield from (join(folder, name) for folder in projects for name in _IN_PROJECT)
+    for folder in (own, *(join(project, ".claude") for project in projects)):
+        yield from (join(folder, name) for name in _IN_DOT_CLAUDE)
+    yield from (join(settings.POLICY_FOLDER, name) for name in _IN_POLICY)
+    yield join(own, "remote-settings.json")
+    yield from (memory_index(config, folder) for folder in (checkout, *lineage(config.cwd)))
+    for folder in settings.by_source(config, "autoMemoryDirectory").values():
+        yield join(_expanded(str(folder), config), "MEMORY.md")
+    yield from _server_programs(config)
+    for flag in _FILE_FLAGS:
+        yield from (config.path(v) for v in config.given(flag) or () if not settings.is_inline(v))
+    if enabled := enabled_plugins(config):
+        yield (index := join(own, "plugins", "installed_plugins.json"))
+        installed = _decoded(index, _Plugins).plugins
+        yield from (copy.install_path for name in enabled for copy in installed.get(name, []))
+        yield from _marketplace_files(own, enabled)
+
+
+def _marketplace_files(own: str, enabled: list[str]) -> Iterator[str]:
+    """A marketplace's list of plugins. Those of a marketplace that is a folder are read there."""
+    yield (index := os.path.join(own, "plugins", "known_marketplaces.json"))
+    for name, market in _decoded(index, dict[str, _Marketplace]).items():
+        root = market.install_location
+        yield (listing := os.path.join(root, ".claude-plugin", "marketplace.json"))
+        for plugin in _decoded(listing, _Listing).plugins:
+            if isinstance(plugin.source, str) and f"{plugin.name}@{name}" in enabled:
+                yield os.path.join(root, plugin.source)
+
+
+def _server_programs(config: Config) -> Iterator[str]:
+    """The files that the commands of MCP servers name."""
+    state = _decoded(_state_file(config), _State)
+    shared = [_decoded(os.path.join(p, ".mcp.json"), _Project) for p in lineage(config.cwd)]
+    configs = [each.mcp_servers for each in (*shared, *_projects(state, config))]
+    for servers in (named_servers(config), state.mcp_servers, *configs):
+        for server in servers.values() if isinstance(servers, dict) else ():
+            match server:
+                case {"command": str(command)}:
+                    words = [command, *map(str, server.get("args") or [])]
+                    yield from filter(os.path.isfile, (_expanded(w, config) for w in words))
+                    yield from filter(None, [shutil.which(command, path=config.env.get("PATH"))])
+
+
+def _expanded(word: str, config: Config) -> str:
+    word = _VARIABLE.sub(lambda found: config.variable(found[1]) or found[2] or "", word)
+    return config.path(home(config) + word[1:] if word.startswith("~/") else word)
+
+
+def _children(folder: str) -> list[str]:
+    try:
+        return [os.path.join(folder, name) for name in os.listdir(folder) if name not in _NOT_READ]
+    except OSError:
+        return []
+
+
+def _imports(path: str, config: Config) -> Iterator[str]:
+    """The files that an instruction file names with `@`. They may well not exist."""
+    if not path.endswith(".md") or {"skills", "commands", "agents"} & {*Path(path).parts[-4:-1]}:
+        return
+    found = _IMPORT.findall(_text(path))
+    for name in {*found, *(each.rstrip(_AFTER_IMPORT) for each in found)}:
+        name = name.replace("\\ ", " ")
+        name = home(config) + name[1:] if name.startswith("~/") else name
+        for beside in {path, os.path.realpath(path)}:
+            if not os.path.isdir(target := os.path.join(os.path.dirname(beside), name)):
+                yield os.path.normpath(target)
+
+
+def _text(path: str) -> str:
+    try:
+        return settings.read_text(path) if os.path.isfile(path) else ""
+    except OSError:
+        return ""
+
+
+def _identity(folder: str) -> int | None:
+    found = stamp(folder)
+    return found and found[-1]
+
+
+# Every Claude Code rewrites .claude.json as it starts and exits, so its time says nothing.
+# These are the fields that shape a request. No other is decoded, and only a digest is kept.
+
+
+class _Project(msgspec.Struct, rename="camel"):
+    mcp_servers: Any = None
+    enabled_mcp_servers: Any = None
+    disabled_mcp_servers: Any = None
+    disabled_mcpjson_servers: Any = None
+    allowed_tools: Any = None
+    has_trust_dialog_accepted: Any = None
+    has_claude_md_external_includes_approved: Any = None
+
+
+class _Account(msgspec.Struct, rename="camel"):
+    account_uuid: Any = None
+    organization_uuid: Any = None
+
+
+class _State(msgspec.Struct, rename="camel"):
+    mcp_servers: Any = None
+    oauth_account: _Account | None = None
+    projects: dict[str, _Project] = {}
+
+
+class _Plugin(msgspec.Struct, rename="camel"):
+    install_path: str
+
+
+class _Plugins(msgspec.Struct):
+    plugins: dict[str, list[_Plugin]] = {}
+
+
+class _Marketplace(msgspec.Struct, rename="camel"):
+    install_location: str
+
+
+class _Listed(msgspec.Struct):
+    name: str
+    source: Any = None
+
+
+class _Listing(msgspec.Struct):
+    plugins: list[_Listed] = []
+
+
+def _state_file(config: Config) -> str:
+    folder = config_folder(config) if config.env.get("CLAUDE_CONFIG_DIR") else home(config)
+    return os.path.join(folder, ".claude.json")
+
+
+def _projects(state: _State, config: Config) -> list[_Project]:
+    folders = (*lineage(config.cwd), settings.main_checkout(config.cwd))
+    return [state.projects.get(Path(folder).as_posix(), _Project()) for folder in folders]
+
+
+def _state(config: Config) -> bytes:
+    state = _decoded(_state_file(config), _State)
+    projects = _projects(state, config)
+    fields = [value for project in projects for value in msgspec.structs.astuple(project)]
+    parts = [value or None for value in (state.mcp_servers, state.oauth_account, *fields)]
+    return hashlib.sha256(encode(parts)).digest()
+
+
+def _decoded(path: str, kind: type[S]) -> S:
+    try:
+        return decode(_text(path) or "{}", msgspec.json.Decoder(kind))
+    except msgspec.DecodeError:
+        raise Miss(f"cannot make sense of {path}") from None

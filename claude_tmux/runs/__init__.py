@@ -1,6 +1,0 @@
-"""The runs that are alive on this machine: their folders, their cards and their processes."""
-
-# Holds the run's name, in the environment of Claude Code and of all that it starts.
-MARK = "CLAUDE_TMUX_RUN"
-
-GRACE = 10  # seconds that Claude Code gets to save the conversation and exit

@@ -1,0 +1,52 @@
+"""Surprises from the plugin interface end in a clear error, or are tolerated."""
+
+import json
+import shutil
+
+import pytest
+
+from claude_tmux.claude import launch
+from claude_tmux.claude.relay import decode_event
+from claude_tmux.errors import ProcessError
+
+
+def test_a_null_counts_as_left_out():
+    row = {"type": "row", "door": "response", "uuid": None, "origin": {"model": None}}
+    block = {"type": "tool_use", "input": {"mine": None}}
+    event = decode_event(json.dumps(row | {"message": {"content": [block], "name": None}}).encode())
+    assert (event.uuid, event.origin.model, event.message.content) == ("", "", [block])
+
+
+@pytest.mark.parametrize("event", [{"type": "row", "door": None}, {"type": "state", "status": 7}])
+def test_an_event_that_makes_no_sense_is_named(event):
+    with pytest.raises(ProcessError, match=f"event {event['type']} "):
+        decode_event(json.dumps(event).encode())
+
+
+FAULTS = {
+    "a call that throws at once": (
+        "'prompt.fill': text =>",
+        "'prompt.fill': text => text.nothing.more ||",
+        "TypeError",
+    ),
+    "a post that is lost": (
+        "  const response = await $.http",
+        "  if (path === '/events/3' && !post.lost) throw (post.lost = new Error('lost'))\n"
+        "  const response = await $.http",
+        "OK",
+    ),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_fault_in_the_relay_is_no_hang(home, claude_tmux, fault):
+    sound, faulty, outcome = FAULTS[fault]
+    plugin = shutil.copytree(launch.PLUGIN, home.root / "plugin")
+    relay = plugin / "hooks" / "relay.js"
+    relay.write_bytes(relay.read_bytes().replace(sound.encode(), faulty.encode()))
+    assert faulty.encode() in relay.read_bytes()
+    code = f"import claude_tmux.claude.launch as l; l.PLUGIN = {str(plugin)!r}; "
+    code += "from claude_tmux.__main__ import main; main()"
+    claude_tmux.argv = (claude_tmux.argv[0], "-c", code)
+    result = claude_tmux("go", "-o", "json").result
+    assert outcome in (result.get("result") or result["errors"][0])
