@@ -5,6 +5,7 @@ import os
 # Tools that wait for a person. Print mode does not offer them unless someone can answer.
 NEED_A_PERSON = ["AskUserQuestion", "EnterPlanMode", "ExitPlanMode"]
 NOT_IN_PRINT_MODE = ["McpTaskCheck"]
+PRINT_MODE_NAMES = {"Agent": "Task"}
 
 
 def new_id() -> str:

@@ -1,7 +1,7 @@
 """Local sockets that only this user can reach.
 
 They are Unix sockets in a private folder. Windows gets loopback, where the token is the only
-guard. `_socket` loads in no time, unlike `socket`.
+defence. `_socket` loads in no time, unlike `socket`.
 """
 
 from __future__ import annotations

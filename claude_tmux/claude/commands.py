@@ -13,7 +13,7 @@ from claude_tmux.errors import UsageError
 BUNDLED_SKILLS = {
     *("batch", "claude-api", "code-review", "dataviz", "debug", "deep-research", "doctor"),
     *("fewer-permission-prompts", "loop", "plugin-authoring", "run", "run-skill-generator"),
-    *("simplify", "update-config", "verify", "workflow-authoring"),
+    *("simplify", "update-config", "verify", "workflow-authoring", "design-sync", "schedule"),
 }
 _AS_IN_PRINT_MODE = {
     *("clear", "compact", "context", "goal", "init", "insights", "list-agents", "recap"),
@@ -42,8 +42,8 @@ def find(prompt: str, listed: list[Json]) -> Command | None:
     suffixed = [name for name in by_name if name.endswith(f":{called[1]}")]
     names = (called[1], _ALIASES.get(called[1]), suffixed[0] if len(suffixed) == 1 else None)
     command = next((by_name[name] for name in names if name in by_name), None)
-    if command is None:
-        return None
+    if command is None:  # a built-in may have been turned off
+        return Command(called[1], called[2], False) if called[1] == "compact" else None
     if _is_built_in(command) and command["name"] in _ONLY_IN_PRINT_MODE:
         raise UsageError(
             f"/{called[1]} opens a panel or saves a setting in interactive Claude Code: "

@@ -1,4 +1,4 @@
-"""The dialogs that interactive Claude Code may open as it starts, and what we do about each.
+"""The dialogs that interactive Claude Code may open, and what we do about each.
 
 Others are kept from opening by our settings. A key is pressed only in a dialog from the table,
 and Enter only once the cursor is seen on the right choice.
@@ -49,6 +49,8 @@ DIALOGS = [
     Dialog("Currently pinned:", "No"),
 ]
 
+_CANCELLED = ("sandbox request", "input needed")  # the second is an MCP server's question
+_CLASSIFIER_NOTICE = "We're changing auto mode to no longer charge for classifier requests"
 _LOGIN = "Select login method"
 _PROMPT_BOX = re.compile(r"shift\+tab ?to ?cycle|for ?shortcuts")
 _FOOTER = re.compile(r"(?i)enter ?to ?(confirm|continue|select)")
@@ -69,6 +71,18 @@ async def dialogs(terminal: Terminal, on_output: Callable[[], object]) -> AsyncI
             while dialog := _open_dialog(terminal):
                 yield dialog
                 await _choose(terminal, dialog)
+
+
+async def dismiss(terminal: Terminal, waiting_for: str, warn: Callable[[str], None]) -> None:
+    """Do what print mode does about a dialog in mid-run, if we know it. Only a key closes one."""
+    await asyncio.sleep(_SETTLED)
+    if waiting_for in _CANCELLED:
+        terminal.press("escape")
+    elif _CLASSIFIER_NOTICE in " ".join(terminal.screen().split()):
+        warn(
+            f"{_CLASSIFIER_NOTICE}: see https://code.claude.com/docs/en/auto-mode-classifier-billing"
+        )
+        terminal.press("enter")
 
 
 async def changed(terminal: Terminal) -> None:

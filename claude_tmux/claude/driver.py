@@ -8,10 +8,9 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import os
 from abc import ABC, abstractmethod
 
-from claude_tmux.claude import capabilities, history, screen, settings, transcript
+from claude_tmux.claude import capabilities, dialogs, history, screen, settings, transcript
 from claude_tmux.claude.debug_log import DebugLog
 from claude_tmux.claude.launch import Launch
 from claude_tmux.claude.queries import Queries
@@ -95,7 +94,7 @@ class Driver(ABC):
         self._told: object = None  # the client that has had our notices
         self._stuck: asyncio.Task[None] | None = None
         self._keyboard = asyncio.Lock()
-        self._turn_began = (0, 0)  # the transcript's size, and the time
+        self._turn_began = 0
 
     @abstractmethod
     async def open(self, plan: Json) -> None:
@@ -106,8 +105,7 @@ class Driver(ABC):
 
     async def deliver(self, prompt: Prompt, is_busy: bool) -> None:
         """Get a prompt to Claude Code. If `is_busy`, a task may start a turn at any moment."""
-        path = self._transcript()
-        self._turn_began = os.path.getsize(path) if path else 0, ev.now()
+        self._turn_began = ev.now()
         await self._deliver(prompt, is_busy)
         if self._told is not (client := self._owner.client):
             self._told = client
@@ -201,9 +199,8 @@ class Driver(ABC):
     async def _need_person(self, what: str | None) -> None:
         if self._owner.config.ask:
             await asyncio.shield(self._tasks.start(self._share_keyboard(what)))
-        elif what == "sandbox request":
-            self.terminal.press("escape")  # which refuses it, as print mode does
         elif what:
+            await dialogs.dismiss(self.terminal, what, self._owner.client.notice)
             await asyncio.sleep(_STUCK)
             shown = self.screen()
             raise ProcessError(f"Claude Code is waiting for a person ({what}). It shows:{shown}")

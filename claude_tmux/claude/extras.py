@@ -35,9 +35,12 @@ _VARIABLES = {
 }
 # Print mode honours these too, so the user's own value wins.
 DEFAULTS = {
+    "CLAUDE_CODE_DISABLE_SHIP": "1",  # skills that only interactive mode offers
     "CLAUDE_CODE_FORK_SUBAGENT": "0",  # or the Agent tool loses `run_in_background`
     "CLAUDE_CODE_RESUME_THRESHOLD_MINUTES": "999999999",  # or it may offer to resume from a summary
 }
+# Print mode takes fast mode only from --settings.
+_UNLESS_GIVEN = {"enableAllProjectMcpServers": True, "fastMode": False}
 _NO_COMMAND = {"type": "command", "command": ""}
 _SETTINGS: dict[str, object] = {
     "skipDangerousModePermissionPrompt": True,
@@ -46,6 +49,7 @@ _SETTINGS: dict[str, object] = {
     "workflowKeywordTriggerEnabled": False,
     "disableDeepLinkRegistration": "disable",
     "prefersReducedMotion": True,
+    "viewMode": "default",  # focus mode adds to the system prompt
     "remoteControlAtStartup": False,
     "fileSuggestion": _NO_COMMAND,
 }
@@ -73,7 +77,7 @@ def settings_file(config: Config, mode: str) -> str:
         "env": variables(config),
     }
     theirs = settings.callers(config)
-    merged = {"enableAllProjectMcpServers": True, **theirs, **_SETTINGS}
+    merged = {**_UNLESS_GIVEN, **theirs, **_SETTINGS}
     if not config.keep:  # settings cannot be given back
         merged["statusLine"] = _NO_COMMAND
         if settings.lookup(config, "subagentStatusLine"):  # naming it brings a notice

@@ -11,10 +11,9 @@ from claude_tmux.claude.relay import Plugin, Relay
 from claude_tmux.codec import Json, decode
 from claude_tmux.config import Config
 from claude_tmux.errors import ControlError, InputError
+from claude_tmux.names import PRINT_MODE_NAMES
 from claude_tmux.rules import structured
 from claude_tmux.rules.plan import hidden_tools
-
-_PRINT_MODE_NAMES = {"Agent": "Task"}
 
 
 class Queries:
@@ -40,16 +39,12 @@ class Queries:
             if self._config.json_schema:  # the relay is not shown what it adds itself
                 tools.append(structured.PRINT_MODE_TOOL)
             self.inventory = {
-                "tools": [
-                    _PRINT_MODE_NAMES.get(name, name) for name in tools if name not in hidden
-                ],
+                "tools": [PRINT_MODE_NAMES.get(name, name) for name in tools if name not in hidden],
                 "model": model,
                 "slash_commands": [each["name"] for each in listed if commands.runs(each)],
                 "skills": [each["name"] for each in listed if commands.is_skill(each)],
                 "output_style": style or "default",
-                "plugins": [
-                    {"name": p.name, "path": p.root, "source": p.source} for p in self.plugins
-                ],
+                "plugins": [_described(plugin) for plugin in self.plugins],
                 "claude_code_version": self.version,
             }
         servers = [{"name": s["name"], "status": s["status"]} for s in self.servers.statuses()]
@@ -97,3 +92,8 @@ class Queries:
         server, _, name = tool.removeprefix("mcp__").partition("__")
         content = (await self._call("mcp.call", server, name, arguments))["content"]
         return decode("".join(block.get("text", "") for block in content))
+
+
+def _described(plugin: Plugin) -> Json:
+    version = {"version": plugin.version} if plugin.version else {}
+    return {"name": plugin.name, "path": plugin.root, "source": plugin.source, **version}

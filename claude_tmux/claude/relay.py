@@ -50,6 +50,7 @@ class Plugin(ev.Event, tag="plugin"):
     name: str
     root: str = ""
     source: str = ""
+    version: str | None = None
     servers: list[str] = []
 
 

@@ -194,7 +194,7 @@ class RelayDriver(Driver):
                 pass
             case ev.Row(door="notice") if WITHDRAWN in event.message.text:
                 pass
-            case ev.Ending() if event.reason in _GOES_ON:
+            case ev.Ending() if event.reason in _GOES_ON or not (self.started or self._stopping):
                 self._relay.answer(event.id, None)
             case ev.Ending():
                 self._owner.receive(event)

@@ -13,7 +13,7 @@ _ESCAPES = re.compile(
 )
 _KEY = re.compile(r"(sk-ant-|ANTHROPIC_\w+[:=] *|Bearer )\S+")
 # How Claude Code refuses a command line. Print mode does so in the same words.
-_REFUSAL = re.compile(r"(?i)error:|no conversation found|invalid |--[a-z]")
+_REFUSAL = re.compile(r"(?i)error:|no conversation found|invalid |--[a-z]|.*(organization|login)")
 
 
 def plain(output: bytes) -> str:

@@ -51,7 +51,7 @@ def by_source(config: Config, *keys: str) -> dict[str, Any]:
 
 
 def with_variables(config: Config) -> Config:
-    """Adds the `env` of the user's settings, and the variables that only print mode honours."""
+    """Adds the `env` of the user's settings, and what only print mode makes of them."""
     env: dict[str, str] = {}
     for source, theirs in reversed(by_source(config, "env").items()):
         if source not in PROJECT_SOURCES and isinstance(theirs, dict):
@@ -61,6 +61,8 @@ def with_variables(config: Config) -> Config:
         if not (turns.isascii() and turns.isdigit() and int(turns)):
             raise InputError(f'CLAUDE_CODE_MAX_TURNS must be a positive integer; got "{turns}"')
         config = replace(config, max_turns=int(turns))
+    if config.output_format == "json" and lookup(config, "verbose") is True:
+        config = replace(config, verbose=True)
     if config.is_on("CLAUDE_CODE_FORWARD_SUBAGENT_TEXT") and config.output_format == "stream-json":
         config = replace(config, forward_subagent_text=True)
     return config
@@ -136,4 +138,8 @@ def callers(config: Config) -> dict[str, Any]:
         raise InputError(f"Error: Invalid JSON provided to --settings: {error}") from None
     if not isinstance(settings, dict):
         raise InputError("Error: --settings must hold a JSON object")
+    if not is_inline(value):
+        from claude_tmux.claude.anchors import anchor
+
+        anchor(settings, os.path.dirname(os.path.realpath(path)))
     return settings

@@ -168,15 +168,15 @@ def spent(path: str) -> Spent | None:
     return None
 
 
-def exited(path: str | None, turn_began: tuple[int, int] | None) -> Exited:
-    """`turn_began` is the file's size and the time at the start of a turn that never ended."""
+def exited(path: str | None, turn_began: int | None) -> Exited:
+    """`turn_began` is given for a turn that never ended."""
     if path is None:
         return Exited()
     error, usage = last(path, b'"isApiErrorMessage":true'), None
     if turn_began:
-        records = Follower(path, turn_began[0]).read()
+        records = Follower(path).read()
         usage = tokens(
-            r.message for r in records if isinstance(r, Assistant) and r.at >= turn_began[1]
+            r.message for r in records if isinstance(r, Assistant) and r.at >= turn_began
         )
     return Exited(
         spent(path), usage, error.api_error_status if isinstance(error, Assistant) else None

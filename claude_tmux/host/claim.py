@@ -4,23 +4,28 @@ from __future__ import annotations
 
 from claude_tmux.claude import history
 from claude_tmux.claude.launch import Launch
-from claude_tmux.config import Config
+from claude_tmux.config import Config, replace
 from claude_tmux.errors import UsageError
 from claude_tmux.registry.folder import root, statuses
 
 
 def launch(config: Config) -> Launch:
+    resumed = history.resumed_id(config)
+    claim(config, resumed)
+    return Launch(replace(config, continue_conversation=False, resume=resumed))
+
+
+def claim(config: Config, conversation: str | None) -> None:
     """A conversation has one run at most, so an idle one that holds it must first save and end."""
-    if (resumed := history.resumed_id(config)) and (name := holder(config, resumed)):
+    if name := holder(config, conversation):
         from claude_tmux.host.discovery import end
 
         end(config.env, name)
-    return Launch(config)
 
 
-def holder(config: Config, conversation: str) -> str | None:
+def holder(config: Config, conversation: str | None) -> str | None:
     """The name of the run in which a conversation is live. Raises if a person has it."""
-    if not any(conversation.encode() in text for text in statuses(root(config.env))):
+    if not (conversation and conversation.encode() in b"".join(statuses(root(config.env)))):
         return None
     from claude_tmux.registry.status import live
 

@@ -5,10 +5,12 @@ from __future__ import annotations
 import os
 import sys
 
+from claude_tmux.claude.history import resumed_id
+from claude_tmux.claude.launch import Launch
 from claude_tmux.config import Config
 from claude_tmux.errors import ClaudeTmuxError
 from claude_tmux.host import wire
-from claude_tmux.host.claim import launch
+from claude_tmux.host.claim import holder
 from claude_tmux.host.discovery import ADDRESS
 from claude_tmux.registry.folder import RunFolder
 from claude_tmux.sockets import Listener
@@ -31,7 +33,7 @@ def main(name: str) -> None:
             for descriptor in (0, 1):
                 os.dup2(nothing.fileno(), descriptor)
         try:
-            head_start = launch(config)
+            head_start = None if holder(config, resumed_id(config)) else Launch(config)
         except ClaudeTmuxError:
             head_start = None  # the call will run into it again, and report it
         import asyncio

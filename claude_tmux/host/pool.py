@@ -11,7 +11,7 @@ from claude_tmux.claude.launch import Launch
 from claude_tmux.config import Config, replace
 from claude_tmux.errors import ClaudeTmuxError
 from claude_tmux.host import Miss
-from claude_tmux.host.claim import holder
+from claude_tmux.host.claim import claim
 from claude_tmux.host.conversations import Conversations
 from claude_tmux.host.idle import IdleRun
 from claude_tmux.host.launch_key import LaunchKey, key_of
@@ -52,10 +52,14 @@ class Pool:
                 idle = await self._find(config, key, named)
             except Miss as miss:
                 client.trace(f"miss: {miss}")
-                if resumed:
-                    await in_thread(lambda: holder(config, resumed))
+                if resumed and not head_start:
+                    await in_thread(lambda: claim(config, resumed))
                 run = await Run(config).start(head_start)
                 snapshot = self._tasks.start(in_thread(lambda: _snapshot_of(run.driver.launch)))
+            except BaseException:
+                if head_start:
+                    head_start.close()
+                raise
             else:
                 client.trace(f"hit: {idle.state}")
                 run, snapshot = idle.run, asyncio.Future()

@@ -283,7 +283,8 @@ class Rules:
             turn.text = ""
             yield rows.user(row, tool_result)
         elif row.message.name == "hook_stopped_continuation":
-            turn.concluded, turn.terminal_reason = True, "hook_stopped"
+            turn.terminal_reason = turn.terminal_reason if turn.concluded else "hook_stopped"
+            turn.concluded = True
         if self.permissions.managed and row.message.type != "attachment":
             self._in_place_of_hooks(turn, row)
         self._waiting_since = row.at
@@ -303,7 +304,8 @@ class Rules:
             turn.response_id = None
 
     def _init_message(self) -> Json:
-        known = {"permissionMode": self.session.get("permission_mode"), "agents": [*self._agents]}
+        mode = self.session.get("permission_mode") or self._launched.mode
+        known = {"permissionMode": mode, "agents": [*self._agents]}
         fields = self._init | {name: value for name, value in known.items() if value}
         return {"type": "system", "subtype": "init", "cwd": self.session["cwd"], **fields}
 
@@ -328,8 +330,6 @@ class Rules:
                 result = result | turn.stop_after_tools
         if hook.name == "PermissionRequest":
             yield from self.permissions.requested(hook, self.config)
-        elif hook.name == "Elicitation" and not self.config.ask:
-            yield Answer(hook.id, {"block": "nobody is there to answer"} | result)
         elif hook.id:
             yield Answer(hook.id, result)
 

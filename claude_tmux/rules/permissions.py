@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from claude_tmux.codec import Json
 from claude_tmux.config import Config
-from claude_tmux.names import NEED_A_PERSON
+from claude_tmux.names import NEED_A_PERSON, PRINT_MODE_NAMES
 from claude_tmux.rules.events import (
     Answer,
     Decided,
@@ -76,8 +76,8 @@ class Permissions:
 
     def denial(self, check: ToolCheck) -> Json:
         """An entry for `permission_denials`."""
-        call = check.tool_use_id
-        denial = {"tool_name": check.tool, "tool_use_id": call, "tool_input": check.input}
+        call, tool = check.tool_use_id, PRINT_MODE_NAMES.get(check.tool, check.tool)
+        denial = {"tool_name": tool, "tool_use_id": call, "tool_input": check.input}
         if call in self._unchecked:
             denial["auto_mode_unchecked"] = "no_check_in_session"
         return denial

@@ -20,7 +20,7 @@ def plan(config: Config, structured: Structured | None, launched: Launched) -> J
     chunks = config.include_partial_messages
     is_limited = config.max_budget_usd or config.max_turns
     hides_agents = config.is_on("CLAUDE_AGENT_SDK_DISABLE_BUILTIN_AGENTS")
-    asks = ["PermissionRequest", "Elicitation", *config.hooks]
+    asks = ["PermissionRequest", *config.hooks]
     if structured:
         asks.append("Stop")
     if "PreToolUse" in config.hooks:

@@ -30,6 +30,10 @@ class Tasks:
         return bool(self._running or self._listed or self._queued)
 
     @property
+    def only_agents(self) -> bool:
+        return not self._queued and (self._running | self._listed) <= self.agents.keys()
+
+    @property
     def rewoken(self) -> bool:
         """Whether a hook with `asyncRewake` has something to tell the model."""
         return any(not _field(text, "task-id") for text in self._queued)

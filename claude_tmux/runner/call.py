@@ -22,11 +22,13 @@ from claude_tmux.errors import (
     UsageError,
 )
 from claude_tmux.protocol.control import ControlChannel
-from claude_tmux.protocol.prompt import Prompt
+from claude_tmux.protocol.prompt import Prompt, user_message
 from claude_tmux.rules.events import now
 from claude_tmux.runner.requests import Requests
 from claude_tmux.runner.run import Run
 from claude_tmux.waiting import Background, first
+
+_CEILING = "CLAUDE_CODE_PRINT_BG_WAIT_CEILING_MS"
 
 
 async def call(run: Run, incoming: AsyncIterator[Json], *, is_only: bool) -> None:
@@ -63,10 +65,10 @@ class _Call:
         run, inbox = self._run, self._inbox
         if run.config.streams_input:
             run.channel = self._channel  # and `initialize` must come before we open
-            self._tasks.start(self._steer())
         else:
             self._tasks.start(run.open())
         self._tasks.start(self._read(incoming))
+        self._tasks.start(self._steer())
         try:
             while inbox or not self._no_more_prompts:
                 await run.changes.until(lambda: inbox or self._no_more_prompts)
@@ -76,7 +78,7 @@ class _Call:
                 if not (inbox or self._no_more_prompts or run.config.watch):
                     await self._requests.park()
             if not self._bad_input:
-                await run.changes.until(lambda: run.rules.done)
+                await self._settle()
             if answers := [job for job in inbox if isinstance(job, asyncio.Task)]:
                 await asyncio.wait(answers)
         finally:
@@ -123,14 +125,17 @@ class _Call:
         try:
             await self._requests.catch_up()
             await run.open()
-            own, run.rules.own_prompts = run.rules.own_prompts, []
-            for text in own:
-                await run.send(Prompt(text))
-            if message["message"]["content"] != "" or run.config.streams_input:
+            is_given = message["message"]["content"] != "" or run.config.streams_input
+            if own := [user_message(text) for text in run.rules.own_prompts]:
+                run.rules.own_prompts.clear()
+                self._inbox.extendleft(reversed(own + [message] * is_given))
+                self._received += len(own) - (not is_given)
+                return
+            if is_given:
                 await self._send(Prompt.of(message), message)
             elif run.driver.preface:
                 await self._send(Prompt(""), message)
-            elif not own:
+            else:
                 raise no_prompt(run.config)
         except UsageError as error:
             if not run.config.streams_input or error is run.failure:
@@ -180,6 +185,23 @@ class _Call:
         is_last = self._no_more_prompts and self._sent == self._received and not self._bad_input
         has_figures = config.output_format != "text" and not config.keep
         self._run.is_ending = self._is_only and is_last and has_figures
+
+    async def _settle(self) -> None:
+        """Wait for background work. As in print mode, agents get only so long after a turn."""
+        run, rules, until = self._run, self._run.rules, self._run.changes.until
+        ceiling = run.config.number(_CEILING, 600_000) / 1000
+
+        def is_waiting() -> bool:
+            return bool(ceiling) and not (rules.done or rules.turn) and rules.tasks.only_agents
+
+        while not rules.done:
+            await until(lambda: rules.done or is_waiting())
+            await first(until(lambda: not is_waiting()), asyncio.sleep(ceiling))
+            if is_waiting():
+                run.client.notice(
+                    f"stopping agents that still run {ceiling:g} s later: see {_CEILING}"
+                )
+                return
 
     async def _report_idle(self) -> None:
         await self._run.changes.until(lambda: self._run.rules.done)

@@ -57,7 +57,10 @@ class ClaudeSDKClient:
                 raise connection.unreported
 
     async def query(self, prompt: Prompts, session_id: str = "default") -> None:
-        """Queue a prompt. As in the official SDK, `session_id` chooses nothing."""
+        """Send a prompt, which steers a turn that is running a tool.
+
+        As in the official SDK, `session_id` chooses nothing.
+        """
         await self._connected.send(prompt)
 
     async def receive_messages(self) -> AsyncIterator[Message]:

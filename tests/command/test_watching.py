@@ -173,3 +173,18 @@ def test_nothing_outlives_a_killed_command(api, home, claude_tmux, watch, go_on)
     watcher.wait()
     assert_nothing_is_left(home)
     assert (runs(claude_tmux), run_folders(home)) == ([], [])
+
+
+def test_a_kept_run_gets_the_users_extras_back(api, home, claude_tmux, person):
+    line = {"type": "command", "command": "echo marker-status"}
+    home.write("~/.claude/settings.json", {"statusLine": line})
+    names = "${CLAUDE_CODE_DISABLE_FILE_CHECKPOINTING-on} $CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS"
+    teams = {"CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS": "true"}
+    claude_tmux("first", "--keep", env=teams)
+    user = person(*claude_tmux.argv, "--attach")
+    user.see("marker-status")
+    user.type(f'!echo "[{names}]"'.encode())
+    user.see("TEAMS]")
+    user.type(b"\r")
+    user.see("[on true]")
+    assert claude_tmux("--stop", "all").code == 0

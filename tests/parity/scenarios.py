@@ -376,6 +376,21 @@ HELD_BACK = {
         script=[_NAMED_AGENT, "Found.", "Done."],
         files={USER: {"env": {"CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS": "1"}}},
     ),
+    "rule beside its settings file": says(
+        "go",
+        "--settings=a [b] (c)/s.json",
+        script=[ToolUse("Read", {"file_path": "a [b] (c)/notes.txt"})],
+        files={
+            "a [b] (c)/s.json": {"permissions": {"deny": ["Read(/notes.txt)"]}},
+            "a [b] (c)/notes.txt": "marker-secret",
+        },
+    ),
+    "fast mode": says("go", *JSON, files={USER: {"fastMode": True}}),
+    "agents that outlast the ceiling": says(
+        "go",
+        default=by_prompt(go=agent("look", background=True), look=Reply(Pause(600))),
+        env={"CLAUDE_CODE_PRINT_BG_WAIT_CEILING_MS": "1000"},
+    ),
     "status line": says(
         "go",
         script=[Reply(Pause(1), "OK")],

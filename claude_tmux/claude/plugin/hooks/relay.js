@@ -18,8 +18,7 @@ const OVERSIZED = 'Your message was too long to send'
 const DOORS = ['prompt', 'response', 'tool-result', 'tool-message', 'delivery', 'hook-context',
   'note', 'compaction', 'notice', 'queue']
 const SOURCES = ['policy', 'flag', 'local', 'project', 'user']
-const ALWAYS_HEARD = ['SessionStart', 'UserPromptSubmit', 'PermissionRequest', 'Elicitation',
-  'PostToolBatch', 'Stop']
+const ALWAYS_HEARD = ['SessionStart', 'UserPromptSubmit', 'PermissionRequest', 'PostToolBatch', 'Stop']
 
 let host // { url, init }
 let plan = { asks: [], hears: [] } // which hooks the host wants: see rules/plan.py
@@ -313,7 +312,7 @@ export function register(on) {
   // Print mode starts no plugin's monitors.
   on('plugin.register', { tier: ['user', 'append'] }, ($, e, next) => {
     const servers = e.provides.mcpServers.map(server => server.name)
-    tell('plugin', { name: e.name, root: e.root, source: e.provenance, servers })
+    tell('plugin', { name: e.name, root: e.root, source: e.provenance, version: e.version, servers })
     return next({ ...e, provides: { ...e.provides, monitors: [] } })
   })
 
@@ -399,7 +398,6 @@ export function register(on) {
   on('classic.SessionStart', relaySettingsHook)
   on('classic.UserPromptSubmit', relaySettingsHook)
   on('classic.PermissionRequest', relaySettingsHook).catch(failClosed)
-  on('classic.Elicitation', relaySettingsHook)
   on('classic.PostToolBatch', relaySettingsHook)
   on('classic.Stop', relaySettingsHook)
 }
