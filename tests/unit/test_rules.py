@@ -1,4 +1,4 @@
-"""The rules, on replayed events."""
+"""The rules, on events in orders that are chosen by hand. tests/replay has the recorded ones."""
 
 import pytest
 from hypothesis import given
@@ -67,6 +67,114 @@ def test_a_quoted_notification_ends_no_task():
     rules = rules_for()
     replay(rules, START, says(notification("t")), stop("t"), END)
     assert not rules.settled
+
+
+# Races that no recording can be made to show
+
+
+OUR_PROMPT = row("prompt", "user", "", origin=ev.Origin("composer"))
+TOLD = row("prompt", "user", notification("t"), origin=ev.Origin("task-notification"))
+CALL = {"type": "tool_use", "id": "call", "name": "Bash", "input": {}}
+CALLS_A_TOOL = ev.Row("response", ev.Message("assistant", content=[CALL]))
+TOOL_RESULT = ev.Row(
+    "tool-result", ev.Message("user", content=[{"type": "tool_result", "tool_use_id": "call"}])
+)
+
+
+def answers(text):
+    return says(text), stop(), END
+
+
+def whose(outcomes):
+    """Each result's text, and whether it is the caller's."""
+    return [(result["result"], "origin" not in result) for result in results(outcomes)]
+
+
+def with_a_task_running():
+    """After a first turn, which started the task."""
+    rules = rules_for()
+    replay(rules, OUR_PROMPT, START, ev.ToolDone("call", {"backgroundTaskId": "t"}), stop("t"), END)
+    return rules
+
+
+@pytest.mark.parametrize("origin", ["composer", "plugin"])
+def test_a_notifications_turn_that_overtakes_our_prompt_does_not_take_its_result(origin):
+    rules = with_a_task_running()
+    rules.handed_over(0)
+    assert whose(replay(rules, TOLD, START, *answers("told"))) == [("told", False)]
+    assert rules.has_prompt and not rules.done
+    ours = row("prompt", "user", "", origin=ev.Origin(origin))
+    assert whose(replay(rules, ours, START, *answers("asked"))) == [("asked", True)]
+    assert rules.settled
+
+
+def test_a_hook_that_drops_our_prompt_does_not_end_the_turn_that_overtook_it():
+    rules = with_a_task_running()
+    rules.handed_over(0)
+    outcomes = replay(rules, TOLD, START, ev.Submitted("blocked"), *answers("told"))
+    assert whose(outcomes) == [("blocked", True), ("told", False)]
+    assert rules.settled
+
+
+def test_a_prompt_that_is_folded_into_a_notifications_turn_gets_that_turns_result():
+    rules = with_a_task_running()
+    rules.handed_over(0)
+    folded = row("delivery", "attachment", "ours", origin=ev.Origin("composer"))
+    outcomes = replay(rules, TOLD, START, CALLS_A_TOOL, TOOL_RESULT, folded, *answers("both"))
+    assert whose(outcomes) == [("both", True)]
+    assert rules.settled, "no turn of its own will follow"
+
+
+def test_a_notification_that_is_folded_into_our_turn_needs_no_turn_of_its_own():
+    rules = with_a_task_running()
+    rules.handed_over(0)
+    folded = row("delivery", "attachment", notification("t"), origin=TOLD.origin)
+    outcomes = replay(rules, OUR_PROMPT, START, CALLS_A_TOOL, TOOL_RESULT, folded, *answers("both"))
+    assert whose(outcomes) == [("both", True)]
+    assert rules.settled
+
+
+@pytest.mark.parametrize("before", [(), (OUR_PROMPT,), (OUR_PROMPT, START)], ids=len)
+def test_an_agents_end_with_no_start_leaves_our_turn_alone(before):
+    rules, end = rules_for(), ev.TurnEnd("aborted", {"model": "m", "input_tokens": 7}, agent="a")
+    replay(rules, *before)
+    assert rules.feed(end) == []
+    [result] = results(replay(rules, *(OUR_PROMPT, START)[len(before) :], *answers("ours")))
+    assert (result["result"], "origin" in result, result["is_error"]) == ("ours", False, False)
+    assert (result["usage"]["input_tokens"], result["modelUsage"]["m"]["inputTokens"]) == (0, 7)
+
+
+def test_an_agents_end_between_turns_opens_none():
+    rules = rules_for()
+    replay(rules, OUR_PROMPT, START, *answers("ours"))
+    assert rules.feed(ev.TurnEnd("answer", agent="a")) == []
+    assert rules.settled
+
+
+@pytest.mark.parametrize("entered_after", [1, 2, 3], ids=["its row", "its start", "a reply"])
+def test_a_steering_message_that_is_too_late_begins_a_turn_of_the_callers(entered_after):
+    rules = rules_for()
+    replay(rules, OUR_PROMPT, START, CALLS_A_TOOL)
+    assert rules.can_steer
+    rules.steering += 1
+    assert whose(replay(rules, TOOL_RESULT, *answers("first"))) == [("first", True)]
+    assert not rules.done, "the message has yet to enter"
+    events = [row("prompt", "user", "late", origin=ev.Origin("plugin")), START, *answers("second")]
+    events.insert(entered_after, ev.Entered())
+    assert whose(replay(rules, *events)) == [("second", True)]
+    assert rules.settled
+
+
+def test_a_notification_that_overtakes_a_late_steering_message_keeps_its_origin():
+    rules = with_a_task_running()
+    rules.steering += 1
+    late = row("prompt", "user", "late", origin=ev.Origin("plugin"))
+    outcomes = replay(rules, TOLD, START, *answers("told"), late, START, ev.Entered())
+    assert whose(outcomes + replay(rules, *answers("late"))) == [("told", False), ("late", True)]
+    assert rules.settled
+
+
+# Properties
 
 
 @given(
