@@ -51,6 +51,7 @@ DIALOGS = [
 
 _CANCELLED = ("sandbox request", "input needed")  # the second is an MCP server's question
 _CLASSIFIER_NOTICE = "We're changing auto mode to no longer charge for classifier requests"
+_ESCAPES = re.compile(r"(?i)esc to cancel|\(esc\)")
 _LOGIN = "Select login method"
 _PROMPT_BOX = re.compile(r"shift\+tab ?to ?cycle|for ?shortcuts")
 _FOOTER = re.compile(r"(?i)enter ?to ?(confirm|continue|select)")
@@ -75,6 +76,8 @@ async def dialogs(terminal: Terminal, on_output: Callable[[], object]) -> AsyncI
 
 async def dismiss(terminal: Terminal, waiting_for: str, warn: Callable[[str], None]) -> None:
     """Do what print mode does about a dialog in mid-run, if we know it. Only a key closes one."""
+    # It is drawn later than it is reported, if a key was pressed a moment ago.
+    await _until(terminal, lambda: bool(_ESCAPES.search(terminal.screen()[-300:])))
     await asyncio.sleep(_SETTLED)
     if waiting_for in _CANCELLED:
         terminal.press("escape")

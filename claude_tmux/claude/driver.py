@@ -200,7 +200,8 @@ class Driver(ABC):
         if self._owner.config.ask:
             await asyncio.shield(self._tasks.start(self._share_keyboard(what)))
         elif what:
-            await dialogs.dismiss(self.terminal, what, self._owner.client.notice)
+            dismissed = dialogs.dismiss(self.terminal, what, self._owner.client.notice)
+            await first(dismissed, asyncio.sleep(_STUCK))
             await asyncio.sleep(_STUCK)
             shown = self.screen()
             raise ProcessError(f"Claude Code is waiting for a person ({what}). It shows:{shown}")

@@ -109,7 +109,7 @@ class RelayLost(ProcessError):
 _DECODER: msgspec.json.Decoder[ev.Event] = msgspec.json.Decoder(
     Hello | Ready | Plugin | Preface | McpServer | Parked | Unparked | Taken | Released | Done
     | ev.Row | ev.TurnStart | ev.TurnEnd | ev.Step | ev.StepEnd | ev.Chunk | ev.Spawn | ev.Agent
-    | ev.Fork | ev.Report | ev.Oversized | ev.Ending | ev.Scheduled | Lost
+    | ev.Fork | ev.Report | ev.Oversized | ev.Ending | ev.Scheduled | ev.Dropped | Lost
     | ev.ToolCheck | ev.ToolJudge | ev.ToolRun | ev.ToolDone | ev.Output
     | ev.HookStart | ev.Hook | ev.State | ev.Submitted
 )  # fmt: skip

@@ -17,8 +17,8 @@ _REFUSAL = re.compile(r"(?i)error:|no conversation found|invalid |--[a-z]|.*(org
 
 
 def plain(output: bytes) -> str:
-    """Output without its escape sequences. Spaces may be missing, since the cursor jumps."""
-    return _ESCAPES.sub("", output.decode(errors="replace"))
+    """Output without its escape sequences. A jump to the right becomes one space."""
+    return _ESCAPES.sub(lambda m: " " * (m[0][-1] in "CG"), output.decode(errors="replace"))
 
 
 def shown(terminal: Terminal) -> str:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator
+
+from msgspec.structs import replace
 
 from claude_tmux.claude import transcript as records
 from claude_tmux.codec import Json
 from claude_tmux.rules import events as ev
-from claude_tmux.rules.rows import is_interruption
+from claude_tmux.rules.rows import as_checked, is_interruption
 
 
 class Translator:
@@ -62,10 +63,7 @@ class Translator:
         for call in results:
             tool = self._calls.pop(call, {})
             if record.tool_denial_kind:
-                given = dict(tool.get("input", {}))
-                if isinstance(path := given.get("file_path"), str):  # as the check would see it
-                    given["file_path"] = os.path.normpath(os.path.join(record.cwd, path))
-                yield ev.ToolCheck(call, tool.get("name", ""), given, at=at)
+                yield replace(as_checked({"id": call} | tool, record.cwd), at=at)
             yield ev.ToolDone(call, record.tool_use_result, at=at)
         yield (row := ev.Row("tool-result" if results else "note", message, record.uuid, at=at))
         if is_interruption(row):

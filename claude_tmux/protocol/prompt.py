@@ -33,10 +33,8 @@ class Prompt(NamedTuple):
 
     @property
     def mentions(self) -> list[str]:
-        """What Claude Code looks for in its prompt box, each with the character before it."""
-        found = [] if self.verbatim else [*_MENTION.finditer(self.text)]
-        if not self.verbatim and "ultrathink" in self.text.lower():
-            found += re.finditer(r"(?i)\bultrathink\b", self.text)
+        """Each with the character before it."""
+        found = () if self.verbatim else _MENTION.finditer(self.text)
         return list(dict.fromkeys(self.text[max(0, m.start() - 1) : m.end()] for m in found))
 
     @property

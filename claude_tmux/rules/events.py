@@ -176,6 +176,13 @@ class State(Event, tag="state"):
     waiting_for: str = field(default="", name="waitingFor")
 
 
+class Dropped(Event, tag="dropped"):
+    """A hook has kept a task's notification from the model."""
+
+    text: str
+    reason: str
+
+
 class Scheduled(Event, tag="scheduled"):
     """A scheduled prompt is due. The answer says whether it may run."""
 

@@ -79,6 +79,7 @@ class Rules:
         self._agents: dict[str, None] = {}
         self._tool_results: dict[str, Any] = {}
         self._command_text: str | None = None
+        self._stopped_text: str | None = None
         self._waiting_since = 0  # for the model
         self._state = ev.State("idle")
         self.waiting_for: str | None = None  # a dialog that nothing of ours is going to answer
@@ -155,6 +156,8 @@ class Rules:
                 yield from self._turn_end(event)
             case ev.Submitted(drop=str(reason)):
                 yield from self._answered_locally(reason, event.at, by_hook=True)
+            case ev.Dropped():
+                yield from self._dropped(event)
             case ev.Entered():
                 self.steering -= 1
                 if self.turn:
@@ -224,9 +227,11 @@ class Rules:
             yield from self.tasks.row(row)
         if row.door in ("prompt", "delivery") and not row.agent:
             is_ours = row.origin.kind in _OURS
-            if self.turn is None:
+            # A prompt that a hook has stopped may still get a row, after its result.
+            is_due = self.has_prompt if is_ours else row.message.text != self._stopped_text
+            if self.turn is None and is_due:
                 self._open(row.at, is_ours)
-            elif self._next and row.origin.kind == "composer":  # it has joined another's turn
+            elif self.turn and self._next and row.origin.kind == "composer":  # into another's turn
                 self.turn.prompted, self._next = True, None
         if row.door == "queue" or row.origin.kind == "composer":
             return
@@ -235,12 +240,15 @@ class Rules:
         result = None
         for block in row.message.content if row.door == "tool-result" else ():
             call = block.get("tool_use_id", "")
-            self.calls.pop(call, None)
+            made = self.calls.pop(call, {})
             result = self._tool_results.pop(call, None) or rows.refusal_of(block)
+            if self.turn and rows.is_forbidden_path(block) and made:
+                skipped = rows.as_checked(made, self.session["cwd"])
+                self.turn.denials.append(self.permissions.denial(skipped, block))
             if check := self.permissions.finished(call):
                 if self.turn:
-                    self.turn.denials.append(self.permissions.denial(check))
-                if not (self.config.prompt_tool or check.hook):
+                    self.turn.denials.append(self.permissions.denial(check, block))
+                if not (self.config.prompt_tool or (check.hook and check.decision == "deny")):
                     yield rows.denied(check, block)
 
         running = self.turn and self.turn.id is not None and not self.turn.is_over
@@ -450,6 +458,15 @@ class Rules:
             elif turn.text:
                 yield rows.local_reply(turn.text)
             yield self._close(turn, at)
+
+    def _dropped(self, event: ev.Dropped) -> Iterator[Json]:
+        self._stopped_text = event.text
+        message = ev.Message("user", content=[{"type": "text", "text": event.text}])
+        yield from self.tasks.row(ev.Row("prompt", message))
+        if self.turn is None:
+            turn = Turn(event.at, prompted=False)
+            turn.text = event.reason
+            yield self._close(turn, event.at)
 
     @property
     def _unstarted(self) -> Turn | None:

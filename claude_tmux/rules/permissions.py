@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from msgspec.structs import replace
@@ -20,6 +21,7 @@ from claude_tmux.rules.events import (
 )
 
 _NO_CLASSIFIER = "No classifier"
+_NO_VERDICT = re.compile("Auto mode could not evaluate|auto mode cannot determine the safety")
 _UNCHECKED = (
     "Auto mode is unavailable: its safety check does not run for this session, so {tool} was not "
     "run. Other actions that need the check will be denied too, and retrying won't help. Finish "
@@ -74,12 +76,14 @@ class Permissions:
         self.ran(call)
         return check
 
-    def denial(self, check: ToolCheck) -> Json:
-        """An entry for `permission_denials`."""
+    def denial(self, check: ToolCheck, result: Json) -> Json:
+        """An entry for `permission_denials`, given the result that the model read."""
         call, tool = check.tool_use_id, PRINT_MODE_NAMES.get(check.tool, check.tool)
         denial = {"tool_name": tool, "tool_use_id": call, "tool_input": check.input}
         if call in self._unchecked:
             denial["auto_mode_unchecked"] = "no_check_in_session"
+        elif _NO_VERDICT.search(str(result.get("content"))):
+            denial["auto_mode_unchecked"] = "no_verdict"
         return denial
 
     def requested(self, hook: Hook, config: Config) -> Iterator[Outcome]:

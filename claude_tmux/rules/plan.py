@@ -10,7 +10,7 @@ from claude_tmux.rules.structured import Structured
 
 
 def hidden_tools(config: Config) -> list[str]:
-    hidden = [*NOT_IN_PRINT_MODE]
+    hidden = [] if config.is_on("CLAUDE_AUTO_BACKGROUND_TASKS") else [*NOT_IN_PRINT_MODE]
     if not (config.prompt_tool or config.ask):
         hidden += NEED_A_PERSON
     return hidden + ([config.prompt_tool] if config.prompt_tool.startswith("mcp__") else [])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from os.path import join, normpath
 
 from msgspec.structs import replace
 
@@ -80,6 +81,19 @@ def refusal_of(result: Json) -> str | None:
     return None
 
 
+def is_forbidden_path(result: Json) -> bool:
+    """A rule on a file's path refuses a call before any permission check."""
+    return "denied by your permission settings" in (refusal_of(result) or "")
+
+
+def as_checked(call: Json, cwd: str) -> ToolCheck:
+    """The check that a call did not get. It would have seen an absolute path."""
+    given = dict(call.get("input", {}))
+    if isinstance(path := given.get("file_path"), str):
+        given["file_path"] = normpath(join(cwd, path))
+    return ToolCheck(call["id"], call.get("name", ""), given)
+
+
 def local_reply(text: str, stop_reason: str = "end_turn") -> Json:
     message = Message("assistant", content=[{"type": "text", "text": text}])
     reply = assistant(Row("response", message, origin=Origin(model=SYNTHETIC)), new_id())
@@ -106,9 +120,14 @@ def of_subagent(row: Row, spawn: Spawn | None, with_text: bool) -> Iterator[Json
     kinds = {block["type"] for block in row.message.content}
     parent = {"parent_tool_use_id": spawn.tool_use_id, "agent_id": spawn.agent}
     parent |= {"subagent_type": spawn.subagent_type, "task_description": spawn.description}
-    if row.message.type == "user" and not (row.door == "prompt" and spawn.background):
+    is_prompt = row.door == "prompt" and row.message.text == spawn.prompt
+    if row.door == "tool-result":
+        errors = [block for block in row.message.content if block.get("is_error")]
+        said = errors and (refusal_of(errors[0]) or f"Error: {errors[0].get('content')}")
+        yield user(row, said or None) | parent
+    elif is_interruption(row) or (is_prompt and not spawn.background):
         yield user(row) | parent
-    elif row.message.type == "assistant" and (with_text or "tool_use" in kinds):
+    elif row.message.type == "assistant" and (with_text or spawn.background or "tool_use" in kinds):
         yield assistant(row, f"msg_{row.uuid.replace('-', '')}") | parent
 
 

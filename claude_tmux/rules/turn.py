@@ -120,12 +120,12 @@ class Turn:
         answer = {"result": self.text, "api_error_status": None}
         if self.output is not None:
             answer |= {"result": encode(self.output).decode(), "structured_output": self.output}
-        if tools := dict.fromkeys(
-            d["tool_name"] for d in self.denials if "auto_mode_unchecked" in d
-        ):
+        if unchecked := [each for each in self.denials if "auto_mode_unchecked" in each]:
+            tools = ", ".join(dict.fromkeys(each["tool_name"] for each in unchecked))
+            may_pass = any(each["auto_mode_unchecked"] == "no_verdict" for each in unchecked)
             error = (
                 "Auto mode could not check some actions Claude tried, so they did not run: "
-                f"{', '.join(tools)}. To run them, use another permission mode. "
+                f"{tools}. To run them, {'try again or ' * may_pass}use another permission mode. "
                 "[auto_mode_unchecked]"
             )
             answer |= {"is_error": True, "errors": [error]}

@@ -260,10 +260,8 @@ class Run:
         asyncio.get_running_loop().call_soon(self._post)
 
     def _emit(self, message: Json, is_last: bool = False) -> None:
-        if self._last_result and message["type"] in (
-            "result",
-            "assistant",
-        ):  # it was not, after all
+        goes_on = message["type"] in ("result", "assistant") or message.get("subtype") == "init"
+        if self._last_result and goes_on:
             self.client.emit(self._last_result)
             self._last_result = None
         if is_last:

@@ -95,6 +95,9 @@ TOOLS = {
     "unknown tool": streams(ToolUse("Nothing")),
     "bypass": streams(write("a.txt"), args=["--dangerously-skip-permissions"], env=SANDBOX),
     "dontAsk": streams(write("a.txt"), args=("--permission-mode", "dontAsk")),
+    "deny rule on a path": streams(
+        ToolUse("Read", {"file_path": "a"}), args=["--disallowedTools=Read(a)"], files={"a": ""}
+    ),
     "deny rule": streams(bash("touch a"), args=("--disallowedTools", "Bash(touch *)")),
 }
 
@@ -280,6 +283,7 @@ _REFUSE = {
     "permissionDecision": "deny",
     "permissionDecisionReason": "no",
 }
+_STOP = json.dumps({"continue": False, "stopReason": "no"})
 _BLOCK_ONCE = "test -e once || { touch once; echo more >&2; exit 2; }"
 
 HOOKS = {
@@ -290,6 +294,15 @@ HOOKS = {
     "end hook": says("go", files={SETTINGS: hooks(SessionEnd="touch ended")}),
     "blocked prompt": says(
         "go", *STREAM, files={SETTINGS: hooks(UserPromptSubmit="echo no >&2; exit 2")}
+    ),
+    "prompt hook that stops": says(
+        "go", files={SETTINGS: hooks(UserPromptSubmit={"continue": False, "stopReason": "no"})}
+    ),
+    "hook that stops a notification": says(
+        "go",
+        "--allowedTools=Bash",
+        script=[bash("sleep 1", run_in_background=True)],
+        files={SETTINGS: hooks(UserPromptSubmit=f"grep -q task-notif && echo '{_STOP}'; true")},
     ),
     "stop hook": streams("One.", "Two.", files={SETTINGS: hooks(Stop=_BLOCK_ONCE)}),
     "hook that stops": says(

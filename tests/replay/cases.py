@@ -262,8 +262,3 @@ DIALOGUES = {
 }
 
 CASES = CALLS | DIALOGUES
-
-# The replay of these must fail until the bug is fixed.
-KNOWN_BUGS = {
-    "last prompt during a notification": "the notification's result comes after the next `init`",
-}

@@ -19,7 +19,7 @@ from support.mounts import under_policy
 import claude_tmux
 from claude_tmux.testing import Command, Home, StandIn, finish, isolate_network
 from replay import tape
-from replay.cases import CASES, KNOWN_BUGS, Respond, Until
+from replay.cases import CASES, Respond, Until
 from replay.player import check
 
 TESTS = Path(__file__).resolve().parents[1]
@@ -130,8 +130,7 @@ def _save(name):
         try:
             lines = record(CASES[name], _claude())
             tape.path_of(name).write_text(tape.dump(lines))
-            if name not in KNOWN_BUGS:
-                check(lines)
+            check(lines)
         except Exception:
             print(f"{verdict} {name}\n{traceback.format_exc(limit=-2)}", flush=True)
         else:

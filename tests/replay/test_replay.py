@@ -6,7 +6,7 @@ import re
 import pytest
 
 from replay import tape
-from replay.cases import CASES, KNOWN_BUGS
+from replay.cases import CASES
 from replay.player import Player, check
 
 
@@ -23,9 +23,7 @@ def distinct(values):
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_replay(name, request):
-    if bug := KNOWN_BUGS.get(name):
-        request.applymarker(pytest.mark.xfail(reason=bug, raises=AssertionError, strict=True))
+def test_replay(name):
     check(recording(name))
 
 

@@ -54,7 +54,8 @@ def test_imports_point_down():
 
 @pytest.mark.parametrize("package", ["rules/", "runner/"])
 def test_the_middle_does_no_io_of_its_own(package):
-    used = {n.partition(".")[0] for m in MODULES if m.startswith(package) for n in imports(m)}
+    names = {n for m in MODULES if m.startswith(package) for n in imports(m)}
+    used = {name.partition(".")[0] for name in names - {"os.path.join", "os.path.normpath"}}
     forbidden = {"os", "socket", "subprocess", "psutil", "pathlib"}
     assert used & (forbidden | ({"asyncio"} if package == "rules/" else set())) == set()
 

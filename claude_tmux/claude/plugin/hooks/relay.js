@@ -319,6 +319,11 @@ export function register(on) {
   on('prompt.submit', { origin: { kind: 'composer' } }, swapPrompt)
     .catch(($, e, next) => (next.called ? next(e) : { drop: GONE }))
 
+  on('prompt.submit', { origin: { kind: 'task-notification' } }, async ($, e, next) => {
+    const outcome = await next(e)
+    if (outcome.drop) tell('dropped', { text: e.text, reason: outcome.drop })
+    return outcome
+  })
   on('prompt.submit', { origin: { kind: 'scheduled-trigger' } }, async ($, e, next) =>
     released || (await ask($, 'scheduled')) ? next(e) : { drop: WITHDRAWN },
   ).catch(($, e, next) => (next.called ? next(e) : { drop: GONE }))
