@@ -25,7 +25,7 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
-      - run: bash .ci/run lint types csrc macos wheel
+      - run: bash .ci/run lint types csrc macos wheel replay
 
   test:
     strategy:
@@ -43,7 +43,7 @@ jobs:
       # The tests shut themselves off from the network, in a namespace that Ubuntu would refuse.
       - if: runner.os == 'Linux'
         run: |
-          sudo apt-get update && sudo apt-get install --yes tmux
+          sudo apt-get update && sudo apt-get install --yes tmux strace
           sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
           bash .ci/run csrc tests
       - if: runner.os == 'macOS'

@@ -14,6 +14,7 @@ from claude_tmux.claude.launch import Launch
 from claude_tmux.claude.prompt_box import PLACEHOLDER, WITHDRAWN, PromptBox
 from claude_tmux.claude.queries import Queries
 from claude_tmux.claude.start_up import Owner
+from claude_tmux.claude.state_file import locked
 from claude_tmux.codec import Json
 from claude_tmux.errors import ProcessError
 from claude_tmux.protocol.prompt import Prompt
@@ -198,10 +199,8 @@ class RelayDriver(Driver):
                 self._relay.answer(event.id, None)
             case ev.Ending():
                 self._owner.receive(event)
-                # Left to finish, it rewrites .claude.json with no lock, and undoes others' changes.
                 self._ended_tidily = True
-                with contextlib.suppress(OSError):
-                    os.kill(self._relay.peer or self.status.pid, _SIGKILL)
+                self._tasks.start(self._kill())
             case ev.Row(door="queue"):
                 if self._box.parked:  # which would hold the notification back for ever
                     self._tasks.start(self._box.unpark())
@@ -209,6 +208,15 @@ class RelayDriver(Driver):
             case _:
                 self._pass_on(event)
         self._changes.notify()
+
+    async def _kill(self) -> None:
+        """Left to finish, it rewrites .claude.json with no lock, and undoes others' changes.
+
+        Killed while it holds the lock, it would keep the others from saving theirs.
+        """
+        async with locked(self._owner.config):
+            with contextlib.suppress(OSError):
+                os.kill(self._relay.peer or self.status.pid, _SIGKILL)
 
     def _pass_on(self, event: ev.Event) -> None:
         """Add what only the debug log knows."""

@@ -22,6 +22,7 @@ import msgspec
 from claude_tmux.claude import history, settings
 from claude_tmux.claude.mcp import enabled_plugins, named_servers
 from claude_tmux.claude.program import config_folder, find_claude, home
+from claude_tmux.claude.state_file import state_file
 from claude_tmux.codec import decode, encode
 from claude_tmux.config import Config, replace
 from claude_tmux.host import Miss
@@ -169,7 +170,7 @@ def _marketplace_files(own: str, enabled: list[str]) -> Iterator[str]:
 
 def _server_programs(config: Config) -> Iterator[str]:
     """The files that the commands of MCP servers name."""
-    state = _decoded(_state_file(config), _State)
+    state = _decoded(state_file(config), _State)
     shared = [_decoded(os.path.join(p, ".mcp.json"), _Project) for p in lineage(config.cwd)]
     configs = [each.mcp_servers for each in (*shared, *_projects(state, config))]
     for servers in (named_servers(config), state.mcp_servers, *configs):
@@ -264,18 +265,13 @@ class _Listing(msgspec.Struct):
     plugins: list[_Listed] = []
 
 
-def _state_file(config: Config) -> str:
-    folder = config_folder(config) if config.env.get("CLAUDE_CONFIG_DIR") else home(config)
-    return os.path.join(folder, ".claude.json")
-
-
 def _projects(state: _State, config: Config) -> list[_Project]:
     folders = (*lineage(config.cwd), settings.main_checkout(config.cwd))
     return [state.projects.get(Path(folder).as_posix(), _Project()) for folder in folders]
 
 
 def _state(config: Config) -> bytes:
-    state = _decoded(_state_file(config), _State)
+    state = _decoded(state_file(config), _State)
     projects = _projects(state, config)
     fields = [value for project in projects for value in msgspec.structs.astuple(project)]
     parts = [value or None for value in (state.mcp_servers, state.oauth_account, *fields)]

@@ -79,7 +79,7 @@ class Rules:
         self._agents: dict[str, None] = {}
         self._tool_results: dict[str, Any] = {}
         self._command_text: str | None = None
-        self._stopped_text: str | None = None
+        self._stopped: tuple[str, ...] = ()
         self._waiting_since = 0  # for the model
         self._state = ev.State("idle")
         self.waiting_for: str | None = None  # a dialog that nothing of ours is going to answer
@@ -227,8 +227,8 @@ class Rules:
             yield from self.tasks.row(row)
         if row.door in ("prompt", "delivery") and not row.agent:
             is_ours = row.origin.kind in _OURS
-            # A prompt that a hook has stopped may still get a row, after its result.
-            is_due = self.has_prompt if is_ours else row.message.text != self._stopped_text
+            # A prompt that a hook has stopped may still get rows, after its result.
+            is_due = self.has_prompt if is_ours else row.message.text not in self._stopped
             if self.turn is None and is_due:
                 self._open(row.at, is_ours)
             elif self.turn and self._next and row.origin.kind == "composer":  # into another's turn
@@ -460,11 +460,11 @@ class Rules:
             yield self._close(turn, at)
 
     def _dropped(self, event: ev.Dropped) -> Iterator[Json]:
-        self._stopped_text = event.text
+        self._stopped = (event.text, event.reason)
         message = ev.Message("user", content=[{"type": "text", "text": event.text}])
         yield from self.tasks.row(ev.Row("prompt", message))
-        if self.turn is None:
-            turn = Turn(event.at, prompted=False)
+        turn = self.turn or Turn(event.at, prompted=False)
+        if turn.id is None and not turn.prompted:
             turn.text = event.reason
             yield self._close(turn, event.at)
 

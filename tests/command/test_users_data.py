@@ -52,16 +52,16 @@ def test_the_exit_does_not_rewrite_the_configuration(home, claude_tmux):
     assert "lastSessionId" not in home.config.read_text()
 
 
-def test_parallel_calls_lose_no_change_to_the_configuration(home, claude_tmux, claude_path):
-    folders = [home.write(f"../folder{number}/file", "").parent.resolve() for number in range(4)]
+def test_parallel_calls_undo_no_change_to_the_configuration(home, claude_tmux, claude_path):
+    names = [f"server{number}" for number in range(4)]
     add_server = Command(home, claude_path, "mcp", "add", "--scope=user")
 
-    def work(folder):
-        assert claude_tmux("go", "--trust", cwd=folder).code == 0
-        assert add_server(folder.name, "true").code == 0
+    def work(name):
+        assert claude_tmux("go").code == 0
+        assert add_server(name, "true").code == 0
 
-    with ThreadPoolExecutor(len(folders)) as threads:
-        list(threads.map(work, folders))
+    with ThreadPoolExecutor(len(names)) as threads:
+        list(threads.map(work, names))
     config = json.loads(home.config.read_text())
-    assert all(config["projects"][str(folder)]["hasTrustDialogAccepted"] for folder in folders)
-    assert sorted(config["mcpServers"]) == [folder.name for folder in folders]
+    assert not home.config.with_name(".claude.json.lock").exists()
+    assert sorted(config["mcpServers"]) == names
