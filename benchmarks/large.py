@@ -66,9 +66,9 @@ def _transcripts(stage: Stage, rounds: int) -> Iterator[Comparison]:
 
         return sample
 
-    for link, flags in (("relay", ()), ("transcript", ("--safe-mode",))):
+    for driver, flags in (("relay", ()), ("transcript", ("--safe-mode",))):
         contenders = {"Small": resume(small, *flags), "100 MB": resume(large, *flags)}
-        yield compare(f"Resuming, {link} link", contenders, rounds)
+        yield compare(f"Resuming, {driver} driver", contenders, rounds)
 
     def with_json() -> None:
         with large.open("rb") as file:

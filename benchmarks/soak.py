@@ -125,10 +125,10 @@ class Soak:
         if us:
             process.send_signal(number)
             return
-        for card in live(self._stage.home.env):
-            if card.prompt.partition(" ")[0] == ticket and card.state == "running":
+        for status in live(self._stage.home.env):
+            if status.prompt.partition(" ")[0] == ticket and status.state == "running":
                 with contextlib.suppress(ProcessLookupError):
-                    os.kill(card.pid, number)
+                    os.kill(status.pid, number)
 
     def _processes(self) -> list[psutil.Process]:
         tmp = str(self._stage.home.tmp)

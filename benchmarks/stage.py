@@ -83,7 +83,9 @@ class Stage:
         quiet = 0
         while quiet < 3:
             time.sleep(0.1)
-            busy = any(card.state not in ("spare", "live", "idle") for card in live(self.home.env))
+            busy = any(
+                status.state not in ("spare", "live", "idle") for status in live(self.home.env)
+            )
             quiet = 0 if busy else quiet + 1
 
     def contender(self, *argv: str, stdin: bytes = b"") -> Callable[[], Sample]:

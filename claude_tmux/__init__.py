@@ -11,17 +11,16 @@ if TYPE_CHECKING:
     from claude_tmux.sdk import *  # noqa: F403
 else:
 
+    def _is_public(name: str) -> bool:
+        return name[:1].isupper() or name in ("create_sdk_mcp_server", "query", "run", "tool")
+
     def __getattr__(name: str) -> object:
         # `from claude_tmux import flags` asks here first, and must not load the library.
-        if name[:1].isupper() or name in (
-            "__all__",
-            "create_sdk_mcp_server",
-            "query",
-            "run",
-            "tool",
-        ):
+        if _is_public(name) or name == "__all__":
             import claude_tmux.sdk as sdk
 
-            if name == "__all__" or name in sdk.__all__:
+            if name == "__all__":
+                return list(filter(_is_public, vars(sdk)))
+            if hasattr(sdk, name):
                 return getattr(sdk, name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

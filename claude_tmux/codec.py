@@ -48,3 +48,8 @@ def decode(data: bytes | str, decoder: msgspec.json.Decoder[Any] = _ANYTHING) ->
         raw = data.encode(errors="replace") if isinstance(data, str) else data
         text = raw.decode(errors="replace")
         return decoder.decode(re.sub(_ESCAPE, lambda found: found[1] or "\ufffd", text))
+
+
+def present(fields: Json) -> Json:
+    """Without the fields that are None."""
+    return {name: value for name, value in fields.items() if value is not None}

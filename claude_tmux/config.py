@@ -11,8 +11,7 @@ import os
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from dataclasses import dataclass
-    from dataclasses import replace as replace
+    from dataclasses import dataclass, replace as replace
     from typing import Any
 else:
 

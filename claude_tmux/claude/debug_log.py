@@ -12,6 +12,7 @@ from collections.abc import Iterator
 
 from claude_tmux.claude.program import config_folder
 from claude_tmux.config import Config
+from claude_tmux.rules.events import ToolCheck
 
 _LINES = re.compile(
     rb"(?m)^\S+ \[[A-Z]+\] \"?(?:"
@@ -23,7 +24,7 @@ _LINES = re.compile(
     rb"|PreToolUse hook for (?P<deferred>\S+) returned permissionDecision=defer"
     rb"|Hooks: [\w -]+, backgrounding process async_hook_(?P<backgrounded>\d+)"
     rb"|Hooks: Registering async hook async_hook_(?P<unawaited>\d+) \((?P<event>[^)]*)"
-    rb"|Hook PreToolUse:\S+ \(PreToolUse\) error: status code 2(?P<blocked>.*)"
+    rb"|Hook PreToolUse:(?P<blocked>\S+) \(PreToolUse\) error: status code 2(?P<output>.*)"
     rb"|sandbox disabled: (?P<sandbox>[^\xc2\n]*[^\xc2\s])"
     rb")"
 )
@@ -39,8 +40,8 @@ class DebugLog:
         self._registered = self._untrusted = self._mounted = False
         self.relay_loaded = False
         self.unmanaged = False  # no policy keeps the hooks' events from plugins
-        self.deferred: list[str] = []  # the tools for which a hook answered "defer"
-        self.blocked: list[str] = []  # what each PreToolUse hook that exited 2 said
+        self._deferred: list[str] = []  # the tools for which a hook answered "defer"
+        self._blocked: dict[str, str] = {}  # by tool, what a PreToolUse hook that exited 2 said
         self.warnings: list[str] = []
         self.background_hooks: set[int] = set()  # their process ids
         self.rewake_hooks: set[int] = set()  # those of them that have `asyncRewake`
@@ -64,10 +65,10 @@ class DebugLog:
                 case {"unmanaged": _}:
                     self.unmanaged = True
                 case {"deferred": tool}:
-                    self.deferred.append(tool)
-                case {"blocked": output}:
+                    self._deferred.append(tool)
+                case {"blocked": tool, "output": output}:
                     said = output.removesuffix('"').rpartition("stderr:\\n")[2]
-                    self.blocked.append(said.replace("\\n", "\n"))
+                    self._blocked[tool] = said.replace("\\n", "\n")
                 case {"backgrounded": pid}:
                     self.background_hooks.add(int(pid))
                     self.rewake_hooks.add(int(pid))
@@ -77,6 +78,14 @@ class DebugLog:
                         self.background_hooks.discard(int(pid))
                 case {"sandbox": cause} if not self.warnings:
                     self.warnings.append(f"Sandbox disabled: {cause}. Commands run without it.")
+
+    def complete(self, check: ToolCheck) -> None:
+        """Add what hooks said about a call, and Claude Code ignored."""
+        if check.tool in self._deferred:
+            self._deferred.remove(check.tool)
+            check.deferred = True
+        said = self._blocked.pop(check.tool, None)
+        check.blocked = None if check.decision == "deny" else said
 
     def _new_lines(self) -> Iterator[dict[str, str]]:
         try:

@@ -22,23 +22,25 @@ class Dialog(NamedTuple):
     title: str
     choice: str | None = None  # None if there is nothing to choose
     question: str | None = None  # for the user, since Claude Code saves the answer for good
+    saved_as: str = ""  # the answer's field in `state_file.Project`
     warns: bool = False
 
 
-_TRUST = "trust the folder {cwd}"
+_TRUST = ("trust the folder {cwd}", "has_trust_dialog_accepted")
 _SET_UP = "complete its first-run set-up"
 
 DIALOGS = [
     Dialog("Choose the text style", question=_SET_UP),
     Dialog("Security notes:", question=_SET_UP),
     Dialog("Do you want to use this API key?", "Yes", question="use ANTHROPIC_API_KEY"),
-    Dialog("Trust this folder?", "Yes", _TRUST),
-    Dialog("Trust this repository?", "Yes", _TRUST),
-    Dialog("Quick safety check", "Yes", _TRUST),  # 2.1.200
+    Dialog("Trust this folder?", "Yes", *_TRUST),
+    Dialog("Trust this repository?", "Yes", *_TRUST),
+    Dialog("Quick safety check", "Yes", *_TRUST),  # 2.1.200
     Dialog(
         "Allow external CLAUDE.md file imports?",
         "Yes",
         "let CLAUDE.md import files from outside {cwd}",
+        "has_claude_md_external_includes_approved",
     ),
     # Print mode skips what is wrong in a settings file, with a warning.
     Dialog("Settings Error", "Continue without", warns=True),

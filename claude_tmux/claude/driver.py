@@ -61,12 +61,10 @@ async def start(owner: Owner, launch: Launch | Config) -> Driver:
 def _survey(launch: Launch) -> ev.Launched:
     config = launch.config
     sweep(launch.folder.root)
-    launched = ev.Launched(
-        launch.session_id, launch.mode, launch.may_bypass, not launch.why_no_relay
-    )
-    for source in (
-        settings.by_source(config, "hooks").values() if config.include_hook_events else ()
-    ):
+    can_submit = not launch.why_no_relay
+    launched = ev.Launched(launch.session_id, launch.mode, launch.may_bypass, can_submit)
+    hooks = settings.by_source(config, "hooks") if config.include_hook_events else {}
+    for source in hooks.values():
         for name, matchers in source.items():
             launched.hooks.setdefault(name, []).extend(matchers)
     if launch.resumed and (path := history.transcript_path(config, launch.resumed)):

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from claude_tmux.claude import settings
-from claude_tmux.claude.relay import Relay
+from claude_tmux.claude.relay import Plugin, Relay
 from claude_tmux.codec import Json, decode
 from claude_tmux.config import Config
 from claude_tmux.waiting import Changes, first
@@ -40,11 +40,12 @@ class McpServers:
         self._connections |= again
         await asyncio.gather(*again.values(), return_exceptions=True)
 
-    async def wait(self, expected: list[str]) -> None:
+    async def wait(self, plugins: list[Plugin]) -> None:
         """Wait until each server has connected, failed or had its time."""
         config, loop = self._config, asyncio.get_running_loop()
-        if set(expected) - set(self._connections):
-            announced = self._changes.until(lambda: set(expected) <= set(self._connections))
+        expected = {f"plugin:{each.name}:{name}" for each in plugins for name in each.servers}
+        if expected - set(self._connections):
+            announced = self._changes.until(lambda: expected <= set(self._connections))
             await first(announced, asyncio.sleep(_PLUGINS_ANNOUNCE))
         began, named = loop.time(), named_servers(config)
         long = config.number("MCP_TIMEOUT", _NAMED * 1000) / 1000

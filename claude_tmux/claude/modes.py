@@ -38,6 +38,12 @@ def guessed(config: Config) -> str:
     return starting(config, {name: mode for name, mode in defaults.items() if mode in MODES})
 
 
+def confirmed(config: Config, loaded: dict[str, object]) -> str:
+    """The mode by Claude Code's reading. Its "flag" source is our file, and not the caller's."""
+    given = config.settings and settings.by_source(config, "permissions", "defaultMode").get("flag")
+    return starting(config, loaded | {"flag": given})
+
+
 def asked(config: Config, claude: str, env: dict[str, str]) -> str:
     """The mode, where no relay can confirm a guess: if settings name one, print mode says."""
     is_flagged = config.permission_mode or config.bypass

@@ -11,8 +11,7 @@ import asyncio
 import time
 from collections.abc import Awaitable
 
-from claude_tmux.claude import extras, settings
-from claude_tmux.claude import relay as wire
+from claude_tmux.claude import extras, relay as wire, settings
 from claude_tmux.claude.dialogs import changed
 from claude_tmux.claude.launch import Launch
 from claude_tmux.claude.screen import shown

@@ -52,6 +52,7 @@ class Plugin(ev.Event, tag="plugin"):
     source: str = ""
     version: str | None = None
     servers: list[str] = []
+    hooks: list[str] = []  # their events
 
 
 class Preface(ev.Event, tag="preface"):

@@ -6,8 +6,16 @@ import asyncio
 import contextlib
 import os
 
-from claude_tmux.claude import capabilities, commands, extras, modes, screen, settings, transcript
-from claude_tmux.claude import relay as wire
+from claude_tmux.claude import (
+    capabilities,
+    commands,
+    extras,
+    modes,
+    relay as wire,
+    screen,
+    settings,
+    transcript,
+)
 from claude_tmux.claude.bridge_host import BridgeHost
 from claude_tmux.claude.driver import Driver, Restart
 from claude_tmux.claude.launch import Launch
@@ -15,11 +23,13 @@ from claude_tmux.claude.prompt_box import PLACEHOLDER, WITHDRAWN, PromptBox
 from claude_tmux.claude.queries import Queries
 from claude_tmux.claude.start_up import Owner
 from claude_tmux.claude.state_file import locked
-from claude_tmux.codec import Json
+from claude_tmux.codec import Json, present
+from claude_tmux.config import Config
 from claude_tmux.errors import ProcessError
 from claude_tmux.protocol.prompt import Prompt
 from claude_tmux.registry import GRACE
 from claude_tmux.rules import events as ev
+from claude_tmux.rules.held import DISPLAY
 from claude_tmux.waiting import first, in_thread
 
 _NO_PLUGINS = "this Claude Code, or its policy"
@@ -51,10 +61,8 @@ class RelayDriver(Driver):
     async def open(self, plan: Json) -> None:
         greeted = first(self._greet(plan), self._watch_plugins_load())
         await self._start_up.see_through(self.terminal, greeted, self._check_plugins)
-        self.started, plugins = True, self._queries.plugins
-        await self._queries.servers.wait(
-            [f"plugin:{p.name}:{s}" for p in plugins for s in p.servers]
-        )
+        self.started = True
+        await self._queries.servers.wait(self._queries.plugins)
 
     async def park(self) -> None:
         await self._box.park()
@@ -76,10 +84,8 @@ class RelayDriver(Driver):
 
     async def release(self) -> None:
         await self._box.unpark()
-        variable = self.launch.config.variable
-        self._relay.call(
-            "release", {name: variable(name) for name in extras.RESTORED if variable(name)}
-        )
+        theirs = {name: self.launch.config.variable(name) or None for name in extras.RESTORED}
+        self._relay.call("release", present(theirs))
         await self._changes.until(lambda: self._released)
         await super().release()
 
@@ -90,12 +96,10 @@ class RelayDriver(Driver):
         await self._changes.until(lambda: self._hello)
         hello, config = self._hello, self.launch.config
         assert hello
-        given = config.settings and settings.by_source(config, "permissions", "defaultMode").get(
-            "flag"
-        )
-        if (mode := modes.starting(config, hello.modes | {"flag": given})) != self.launch.mode:
+        if (mode := modes.confirmed(config, hello.modes)) != self.launch.mode:
             raise Restart(f"the settings ask for {mode} mode", permission_mode=mode)
-        self._relay.answer(hello.id, plan)
+        displays = _has_display_hook(config, self._queries.plugins)
+        self._relay.answer(hello.id, plan | {"hears": plan["hears"] + [DISPLAY] * displays})
         self._queries.version = hello.version
         self._log.read()
         await self._changes.until(
@@ -104,6 +108,12 @@ class RelayDriver(Driver):
         if not self._hears_hooks:
             self.kind, self.lacks = "relay, under managed policy", capabilities.UNDER_MANAGED_POLICY
             await self._tell_session()
+        if displays:
+            if self.lacks:  # it may be there to redact the output
+                raise capabilities.refusal(
+                    f"a {DISPLAY} hook", self.lacks, capabilities.HOOK_EVENTS
+                )
+            self._emit(ev.Displays())
         if hello.agent_type:  # Claude Code submits an initial prompt ahead of ours
             await self.park()
 
@@ -231,12 +241,7 @@ class RelayDriver(Driver):
             self._held.append(event)
             return
         if isinstance(event, ev.ToolCheck):
-            if event.tool in log.deferred:
-                log.deferred.remove(event.tool)
-                event.deferred = True
-            if log.blocked and event.decision != "deny":
-                event.blocked = log.blocked[-1]
-            log.blocked.clear()
+            log.complete(event)
         self._hears_hooks |= isinstance(event, ev.Hook) and event.name == "SessionStart"
         self._emit(event)
 
@@ -291,3 +296,8 @@ class RelayDriver(Driver):
             asyncio.get_running_loop().call_later(GRACE, self._fault, ProcessError(str(error)))
         else:
             super()._fault(error)
+
+
+def _has_display_hook(config: Config, plugins: list[wire.Plugin]) -> bool:
+    named = [*config.hooks, *(event for plugin in plugins for event in plugin.hooks)]
+    return DISPLAY in named or bool(settings.by_source(config, "hooks", DISPLAY))

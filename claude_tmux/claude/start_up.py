@@ -10,6 +10,7 @@ from typing import Protocol
 from claude_tmux.claude.dialogs import dialogs, warning
 from claude_tmux.claude.program import home
 from claude_tmux.claude.screen import shown
+from claude_tmux.claude.state_file import until_saved
 from claude_tmux.codec import Json
 from claude_tmux.config import Config
 from claude_tmux.errors import StartupError
@@ -17,6 +18,8 @@ from claude_tmux.protocol.client import Client
 from claude_tmux.rules.events import Event
 from claude_tmux.terminal import Terminal
 from claude_tmux.waiting import Changes, first
+
+_SAVING = 10  # seconds for which Claude Code may try to save an answer
 
 
 class Owner(Protocol):
@@ -42,21 +45,27 @@ class StartUp:
     async def see_through(
         self, terminal: Terminal, until: Awaitable[None], on_output: Callable[[], object] = object
     ) -> None:
+        config, unsaved = self._owner.config, []
+
         async def answer() -> None:
             async for dialog in dialogs(terminal, on_output):
                 if dialog.question:
-                    await self._consent(dialog.question.format(cwd=self._owner.config.cwd))
+                    question = dialog.question.format(cwd=config.cwd)
+                    # Claude Code asks about the home folder at every start.
+                    forgets = question == f"trust the folder {os.path.realpath(home(config))}"
+                    await self._consent(question, forgets)
+                    unsaved.extend([dialog.saved_as] if dialog.saved_as and not forgets else [])
                 elif dialog.warns:
                     self._owner.client.notice(warning(terminal.screen(), dialog))
 
         await first(until, answer(), self._give_up(terminal))
+        for field in unsaved:
+            await first(until_saved(config, field), asyncio.sleep(_SAVING))
 
-    async def _consent(self, question: str) -> None:
+    async def _consent(self, question: str, forgets: bool) -> None:
         owner = self._owner
         if not owner.config.trust and question not in owner.consents:
             self._asking = True
-            # Claude Code asks about the home folder at every start.
-            forgets = question == f"trust the folder {os.path.realpath(home(owner.config))}"
             saving = "" if forgets else " It saves the answer."
             answer = await owner.client.confirm(f"May Claude Code {question}?{saving}")
             self._asking = False

@@ -8,8 +8,7 @@ import os
 
 import msgspec
 
-from claude_tmux.claude import capabilities, fallback, history
-from claude_tmux.claude import transcript as records
+from claude_tmux.claude import capabilities, fallback, history, transcript as records
 from claude_tmux.claude.driver import Driver
 from claude_tmux.claude.launch import Launch
 from claude_tmux.claude.program import config_folder

@@ -115,9 +115,9 @@ class Connection(Client):
             is_text = self.config.output_format == "text"
             if is_text and not error and result.get("subtype") == "error_during_execution":
                 self.notice(result["errors"][0])
-            if result.get("subtype") == "success":  # print mode shows these in every format
+            if result.get("subtype") == "success" and self.config.output_format != "stream-json":
                 for warning in result.get("errors", []):
-                    self._send("warning", warning)
+                    self._send("warning", f"Error: {warning}")
         code = error.exit_code if error else int(bool(result.get("is_error")))
         self._send("exit", (code, error and wire.pack_error(error)))
 
@@ -143,13 +143,9 @@ class Connection(Client):
         await asyncio.sleep(self.config.deadline - time.time())
         where = ", waiting for its turn"
         if run := self._lease and self._lease.run:
-            doing = run.activity()
-            doing = (
-                f", while running {doing}"
-                if doing
-                else f". The screen showed:{run.driver.screen()}"
-            )
-            where = f" in conversation {run.session_id}{doing}"
+            where, tool = f" in conversation {run.session_id}", run.activity()
+            shown = "" if tool else run.driver.screen()
+            where += f", while running {tool}" if tool else f". The screen showed:{shown}"
         self.stop(RunTimeoutError(f"timed out after {self.config.timeout:g} s{where}"))
 
     async def _show_status(self) -> None:

@@ -141,7 +141,6 @@ class Service:
 def _source_files() -> list[str]:
     """Those of an editable install. An installer replaces all, which changes the daemon's name."""
     package = Path(__file__).parents[1]
-    is_installed = package.parent.name in ("site-packages", "dist-packages")
-    return (
-        [] if is_installed else [str(p) for p in package.rglob("*") if p.suffix in (".py", ".js")]
-    )
+    if package.parent.name in ("site-packages", "dist-packages"):
+        return []
+    return [str(path) for path in package.rglob("*") if path.suffix in (".py", ".js")]

@@ -22,7 +22,7 @@ import msgspec
 from claude_tmux.claude import history, settings
 from claude_tmux.claude.mcp import enabled_plugins, named_servers
 from claude_tmux.claude.program import config_folder, find_claude, home
-from claude_tmux.claude.state_file import state_file
+from claude_tmux.claude.state_file import Project, State, lineage, state_file
 from claude_tmux.codec import decode, encode
 from claude_tmux.config import Config, replace
 from claude_tmux.host import Miss
@@ -113,10 +113,6 @@ class Snapshot:
         return f'"{key}"' in theirs or any(f'"{key}"' in text for text in texts)
 
 
-def lineage(folder: str) -> list[str]:
-    return [folder, *map(str, Path(folder).parents)]
-
-
 def memory_index(config: Config, folder: str) -> str:
     """The auto memory of the project at `folder`."""
     project = os.path.basename(history.project_folder(replace(config, cwd=folder)))
@@ -170,9 +166,9 @@ def _marketplace_files(own: str, enabled: list[str]) -> Iterator[str]:
 
 def _server_programs(config: Config) -> Iterator[str]:
     """The files that the commands of MCP servers name."""
-    state = _decoded(state_file(config), _State)
-    shared = [_decoded(os.path.join(p, ".mcp.json"), _Project) for p in lineage(config.cwd)]
-    configs = [each.mcp_servers for each in (*shared, *_projects(state, config))]
+    state = _decoded(state_file(config), State)
+    shared = [_decoded(os.path.join(p, ".mcp.json"), Project) for p in lineage(config.cwd)]
+    configs = [each.mcp_servers for each in (*shared, *state.around(config))]
     for servers in (named_servers(config), state.mcp_servers, *configs):
         for server in servers.values() if isinstance(servers, dict) else ():
             match server:
@@ -219,31 +215,6 @@ def _identity(folder: str) -> int | None:
     return found and found[-1]
 
 
-# Every Claude Code rewrites .claude.json as it starts and exits, so its time says nothing.
-# These are the fields that shape a request. No other is decoded, and only a digest is kept.
-
-
-class _Project(msgspec.Struct, rename="camel"):
-    mcp_servers: Any = None
-    enabled_mcp_servers: Any = None
-    disabled_mcp_servers: Any = None
-    disabled_mcpjson_servers: Any = None
-    allowed_tools: Any = None
-    has_trust_dialog_accepted: Any = None
-    has_claude_md_external_includes_approved: Any = None
-
-
-class _Account(msgspec.Struct, rename="camel"):
-    account_uuid: Any = None
-    organization_uuid: Any = None
-
-
-class _State(msgspec.Struct, rename="camel"):
-    mcp_servers: Any = None
-    oauth_account: _Account | None = None
-    projects: dict[str, _Project] = {}
-
-
 class _Plugin(msgspec.Struct, rename="camel"):
     install_path: str
 
@@ -265,15 +236,10 @@ class _Listing(msgspec.Struct):
     plugins: list[_Listed] = []
 
 
-def _projects(state: _State, config: Config) -> list[_Project]:
-    folders = (*lineage(config.cwd), settings.main_checkout(config.cwd))
-    return [state.projects.get(Path(folder).as_posix(), _Project()) for folder in folders]
-
-
 def _state(config: Config) -> bytes:
-    state = _decoded(state_file(config), _State)
-    projects = _projects(state, config)
-    fields = [value for project in projects for value in msgspec.structs.astuple(project)]
+    """Every Claude Code rewrites .claude.json, so its time says nothing. Only a digest is kept."""
+    state = _decoded(state_file(config), State)
+    fields = [v for project in state.around(config) for v in msgspec.structs.astuple(project)]
     parts = [value or None for value in (state.mcp_servers, state.oauth_account, *fields)]
     return hashlib.sha256(encode(parts)).digest()
 

@@ -69,9 +69,8 @@ class Spares(Waiting):
             return fitting[0]
         if config.trace:  # the survey is on the clock
             await in_thread(lambda: _survey(config))
-        if nearest := min(
-            (differences(each.key, key) for each in self.runs), key=len, default=None
-        ):
+        if others := [differences(each.key, key) for each in self.runs]:
+            nearest = min(others, key=len)
             raise Miss(f"the nearest spare differs in {', '.join(nearest)}")
         raise Miss("no spare is waiting")
 

@@ -23,11 +23,8 @@ class Format:
             return encode(message) + b"\n"
         if self._config.shows_messages:
             self._all.append(message)
-        if (
-            self._config.output_format == "json"
-            or not is_result
-            or (text := self._text(message)) is None
-        ):
+        is_shown = is_result and self._config.output_format == "text"
+        if not is_shown or (text := self._text(message)) is None:
             return b""
         parting, self._printed = "\n" if self._printed else "", True
         return (parting + text).encode()

@@ -106,8 +106,9 @@ class Spawn(Event, tag="spawn"):
 
 
 class Fork(Event, tag="fork"):
-    """The Skill tool sent a skill to the background. The answer is the call's outcome."""
+    """The Skill tool has forked. The answer is the call's outcome."""
 
+    tool_use_id: str
     result: Json
 
 
@@ -244,6 +245,10 @@ class Managed(Event):
     """No `Hook` will come: managed policy keeps them from plugins."""
 
     session: Json  # what their inputs would have told us
+
+
+class Displays(Event):
+    """There is a MessageDisplay hook, and its events will come."""
 
 
 class CommandRan(Event):

@@ -20,10 +20,10 @@ from typing import Any
 from claude_tmux.codec import Json
 from claude_tmux.config import Config
 from claude_tmux.names import new_id
-from claude_tmux.rules import events as ev
-from claude_tmux.rules import rows
+from claude_tmux.rules import events as ev, rows
 from claude_tmux.rules.events import Abort, Answer, Outcome
 from claude_tmux.rules.forks import Forks
+from claude_tmux.rules.held import DISPLAY, Held
 from claude_tmux.rules.hooks import STOP_FIELDS, HookEvents
 from claude_tmux.rules.partial import Partials
 from claude_tmux.rules.permissions import Permissions
@@ -71,7 +71,9 @@ class Rules:
         self._launched = launched
         self._next: Turn | None = None  # of the prompt that was handed over, until it enters
         self._replay = launched.deferred
-        self._forks = Forks()
+        self._forks = Forks(config.forward_subagent_text)
+        self._held = Held()
+        self._later: list[ev.Event] = []  # a turn's end and what follows, while `_held` is not done
         self._hook_events = HookEvents(launched.hooks)
         self._structured = Structured(config.json_schema) if config.json_schema else None
         self._partials = Partials() if config.include_partial_messages else None
@@ -108,15 +110,25 @@ class Rules:
         turn = self.turn
         return bool(turn and self.calls and turn.stop_reason == "tool_use" and not self.halted)
 
-    def handed_over(self, at: int) -> None:
+    def handed_over(self, at: int, text: str = "") -> None:
         self.halted, self._next = False, Turn(at, prompted=True)
+        self._next.command = text[1:200].partition(" ")[0].strip()
 
     def feed(self, event: ev.Event) -> list[Outcome]:
-        outcomes = [self.stamp(o) if isinstance(o, dict) else o for o in self._react(event)]
+        outcomes: list[Outcome] = []
+        for due in self._in_order(event):
+            for outcome in self._react(due):
+                if not isinstance(outcome, dict):
+                    outcomes.append(outcome)
+                elif outcome["type"] == "stream_event":
+                    outcomes.append(self.stamp(outcome))
+                else:
+                    self._held.take(self.stamp(outcome))
+                    outcomes += self._held.release()
+        outcomes += self._held.release()
         is_stuck = self._state.status == "waiting" and not self.permissions.deciding
-        if (
-            what := (self._state.waiting_for or "an answer") if is_stuck else None
-        ) != self.waiting_for:
+        what = (self._state.waiting_for or "an answer") if is_stuck else None
+        if what != self.waiting_for:
             self.waiting_for = what
             outcomes.append(ev.NeedPerson(what))
         return outcomes
@@ -138,6 +150,17 @@ class Rules:
     def stamp(self, message: Json) -> Json:
         uuid = message.get("uuid") or new_id()
         return {**message, "session_id": self.session["session_id"], "uuid": uuid}
+
+    def _in_order(self, event: ev.Event) -> list[ev.Event]:
+        """A turn ends only once its text has been displayed."""
+        if isinstance(event, ev.Hook | ev.HookStart) and event.name == DISPLAY:
+            self._held.displayed(event)
+            later, self._later = ([], self._later) if self._held.running else (self._later, [])
+            return [event, *later]
+        if self._held.running and (self._later or isinstance(event, ev.TurnEnd)):
+            self._later.append(event)
+            return []
+        return [event]
 
     def _react(self, event: ev.Event) -> Iterator[Outcome]:
         match event:
@@ -214,6 +237,8 @@ class Rules:
                 yield from self.tasks.stopped(event.task)
             case ev.Agent():
                 self._agents[event.name] = None
+            case ev.Displays():
+                self._held.displays = True
             case ev.Managed():
                 self.permissions.managed = True
                 self.session |= event.session
@@ -222,7 +247,7 @@ class Rules:
 
     # The conversation
 
-    def _row(self, row: ev.Row) -> Iterator[Json]:
+    def _row(self, row: ev.Row) -> Iterator[Outcome]:
         if row.door in ("queue", "prompt", "delivery"):
             yield from self.tasks.row(row)
         if row.door in ("prompt", "delivery") and not row.agent:
@@ -246,15 +271,17 @@ class Rules:
                 skipped = rows.as_checked(made, self.session["cwd"])
                 self.turn.denials.append(self.permissions.denial(skipped, block))
             if check := self.permissions.finished(call):
-                if self.turn:
-                    self.turn.denials.append(self.permissions.denial(check, block))
-                if not (self.config.prompt_tool or (check.hook and check.decision == "deny")):
+                if turn := self.turn or self._unstarted:
+                    turn.denials.append(self.permissions.denial(check, block))
+                by_hook = check.hook and check.decision == "deny"
+                if not (self.config.prompt_tool or by_hook or (row.agent and self._unstarted)):
                     yield rows.denied(check, block)
 
         running = self.turn and self.turn.id is not None and not self.turn.is_over
-        if row.agent:
-            spawn = self.tasks.agents.get(row.agent)
+        if spawn := self.tasks.agents.get(row.agent or ""):
             yield from rows.of_subagent(row, spawn, self.config.forward_subagent_text)
+        elif row.agent:
+            yield from self._forks.feed(row)
         elif row.message.type == "system":
             if self.turn and row.message.name in ("api_error", "model_fallback"):
                 self.turn.response_id = None
@@ -266,9 +293,7 @@ class Rules:
     def _main_row(self, turn: Turn, row: ev.Row, tool_result: object) -> Iterator[Json]:
         if row.message.type == "assistant":
             given_id = row.response.get("id")
-            if turn.replayed and turn.replayed in (
-                block.get("id") for block in row.message.content
-            ):
+            if turn.replayed and any(b.get("id") == turn.replayed for b in row.message.content):
                 turn.count -= 1  # the caller has seen this call, in an earlier run
                 return
             if row.origin.model == rows.SYNTHETIC and self._may_go_on(turn, row):
@@ -360,9 +385,8 @@ class Rules:
             turn.deferred = {key: call[key] for key in ("id", "name", "input")}
             yield ev.Defer(check.tool_use_id, turn.id or "", check.id)
         else:
-            yield from self.permissions.checked(
-                check, self.config, self.session.get("permission_mode")
-            )
+            mode = self.session.get("permission_mode")
+            yield from self.permissions.checked(check, self.config, mode)
 
     def _step(self, step: ev.Step) -> Iterator[Outcome]:
         if self.turn and not step.agent:
@@ -410,6 +434,9 @@ class Rules:
             turn.text, self.usage.cost = report.text, report.cost
             if report.status != "completed":
                 turn.failure = turn.failure or cut_short(report.text)
+            shown = list(self._forks.commanded(report, turn.command))
+            yield from (message for message in shown if message["type"] == "system")
+            turn.forked = [message for message in shown if message["type"] != "system"]
             yield ev.Note(f"The skill's result:\n{report.text}")
         else:
             yield from self._forks.feed(report)
@@ -427,9 +454,8 @@ class Rules:
         self.usage.cost = end.cost
         if (turn := self.turn) is None:
             return
-        turn.usage = {
-            name: turn.usage[name] + ((end.usage or {}).get(name) or 0) for name in TOKENS
-        }
+        for name in TOKENS:
+            turn.usage[name] += (end.usage or {}).get(name) or 0
         if self._halt_if_over_budget(end.cost):
             pass
         elif turn.goes_on:
@@ -453,6 +479,7 @@ class Rules:
         if turn := self._unstarted:
             turn.text = turn.text or text
             yield self._init_message()
+            yield from turn.forked
             if by_hook:  # its notice comes too, but may come after the result
                 yield {"type": "system", "subtype": "informational", "content": text}
             elif turn.text:
@@ -485,4 +512,5 @@ class Rules:
     def _close(self, turn: Turn, at: int) -> Json:
         self.turn, self._next = (None if each is turn else each for each in (self.turn, self._next))
         self.usage.results += 1
+        self._forks.clear()
         return turn.result(at) | self.usage.fields() | {"result_index": self.usage.results - 1}

@@ -14,6 +14,7 @@ from claude_tmux.rules.structured import as_in_print_mode
 
 SYNTHETIC = "<synthetic>"  # in place of a model, on text that Claude Code wrote itself
 
+_INTERRUPTED = "[Request interrupted by user"
 _NOTICES = {
     "api_error": "api_retry",
     "compact_boundary": "compact_boundary",
@@ -68,9 +69,7 @@ def user(row: Row, tool_result: object = None) -> Json:
 
 
 def is_interruption(row: Row) -> bool:
-    return row.message.type == "user" and row.message.text.startswith(
-        "[Request interrupted by user"
-    )
+    return row.message.type == "user" and row.message.text.startswith(_INTERRUPTED)
 
 
 def refusal_of(result: Json) -> str | None:
@@ -113,13 +112,12 @@ def as_response(call: Json) -> Json:
     return {"chunks": chunks, "result": {"toolUses": uses, "stopReason": "tool_use"}}
 
 
-def of_subagent(row: Row, spawn: Spawn | None, with_text: bool) -> Iterator[Json]:
+def of_subagent(row: Row, spawn: Spawn, with_text: bool) -> Iterator[Json]:
     """Print mode shows a subagent's prompt and tools, and its words only if asked to."""
-    if spawn is None:
-        return  # a loop of Claude Code's own, such as a compaction's
     kinds = {block["type"] for block in row.message.content}
     parent = {"parent_tool_use_id": spawn.tool_use_id, "agent_id": spawn.agent}
-    parent |= {"subagent_type": spawn.subagent_type, "task_description": spawn.description}
+    if spawn.subagent_type:
+        parent |= {"subagent_type": spawn.subagent_type, "task_description": spawn.description}
     is_prompt = row.door == "prompt" and row.message.text == spawn.prompt
     if row.door == "tool-result":
         errors = [block for block in row.message.content if block.get("is_error")]

@@ -10,7 +10,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from claude_tmux.codec import Json
+from claude_tmux.codec import Json, present
 from claude_tmux.rules.events import Row, Spawn, ToolDone, TurnEnd
 
 _NOTIFICATION = re.compile(r"<task-notification>.*?</task-notification>", re.DOTALL)
@@ -41,7 +41,7 @@ class Tasks:
     def spawned(self, spawn: Spawn) -> Iterator[Json]:
         assert spawn.agent
         self.agents[spawn.agent] = spawn
-        yield _started(spawn.agent, spawn.tool_use_id, spawn.description, "local_agent") | {
+        yield started(spawn.agent, spawn.tool_use_id, spawn.description, "local_agent") | {
             "subagent_type": spawn.subagent_type,
             "is_backgrounded": spawn.background,
             "prompt": spawn.prompt,
@@ -52,7 +52,7 @@ class Tasks:
         spawn = self.agents.get(end.agent or "")
         if spawn and not spawn.background:
             status = {"answer": "completed", "aborted": "stopped"}.get(end.reason, "failed")
-            yield _ended(end.agent, spawn.tool_use_id, status, end.answer or "")
+            yield ended(end.agent, spawn.tool_use_id, status, end.answer or "")
 
     def tool_done(self, done: ToolDone, call: Json) -> Iterator[Json]:
         result = done.result if isinstance(done.result, dict) else {}
@@ -67,12 +67,12 @@ class Tasks:
             self._running.add(task)
             kind = "local_workflow" if tool == "Workflow" else "local_bash"
             description = arguments.get("description") or arguments.get("command", "")
-            yield _started(task, done.tool_use_id, description, kind) | {"is_backgrounded": True}
+            yield started(task, done.tool_use_id, description, kind) | {"is_backgrounded": True}
 
     def stopped(self, task: str) -> Iterator[Json]:
         if self._knows(task) and task not in self.agents:  # an agent still sends word
             self.forget(task)
-            yield _ended(task, None, "stopped", "")
+            yield ended(task, None, "stopped", "")
 
     def forget(self, task: str | None) -> None:
         self._running.discard(task or "")
@@ -100,7 +100,7 @@ class Tasks:
             if status and self._knows(task):  # a monitor's events have no status
                 self.forget(task)
                 status = "stopped" if status == "killed" else status
-                message = _ended(task, _field(text, "tool-use-id"), status, _field(text, "summary"))
+                message = ended(task, _field(text, "tool-use-id"), status, _field(text, "summary"))
                 yield message | {"output_file": _field(text, "output-file")}
 
     def _knows(self, task: str) -> bool:
@@ -111,11 +111,11 @@ def _field(notification: str, name: str) -> str:
     return notification.partition(f"<{name}>")[2].partition(f"</{name}>")[0]
 
 
-def _started(task: str, call: str, description: str, kind: str) -> Json:
+def started(task: str | None, call: str | None, description: str, kind: str) -> Json:
     fields = {"task_id": task, "tool_use_id": call, "description": description, "task_type": kind}
-    return {"type": "system", "subtype": "task_started", **fields}
+    return {"type": "system", "subtype": "task_started", **present(fields)}
 
 
-def _ended(task: str | None, call: str | None, status: str, summary: str) -> Json:
+def ended(task: str | None, call: str | None, status: str, summary: str) -> Json:
     fields = {"task_id": task, "tool_use_id": call, "status": status, "summary": summary}
-    return {"type": "system", "subtype": "task_notification", "output_file": "", **fields}
+    return {"type": "system", "subtype": "task_notification", "output_file": "", **present(fields)}

@@ -47,6 +47,8 @@ class Turn:
         self.began = at
         self.prompted = prompted  # by the caller, and not by a task's notification
         self.id: str | None = None  # set once Claude Code has started it
+        self.command = ""  # its name, if the prompt is one
+        self.forked: list[Json] = []  # the messages of that command's fork
         self.count = 0  # print mode's `num_turns`
         self.text = ""  # of the latest response
         self.stop_reason: str | None = None

@@ -16,8 +16,7 @@ from claude_tmux.errors import ControlError
 from claude_tmux.protocol.client import Client
 from claude_tmux.protocol.control import ControlChannel
 from claude_tmux.protocol.prompt import Prompt
-from claude_tmux.rules import events as ev
-from claude_tmux.rules import hooks
+from claude_tmux.rules import events as ev, hooks
 from claude_tmux.rules.machine import Rules
 from claude_tmux.rules.usage import Usage
 from claude_tmux.runner import callbacks
@@ -112,7 +111,7 @@ class Run:
             self.driver.preface = ""
             prompt = prompt._replace(text="\n\n".join(filter(None, (preface, prompt.text))))
         self.prompted, is_busy = True, not self.rules.settled
-        self.rules.handed_over(ev.now())
+        self.rules.handed_over(ev.now(), prompt.text)
         self.changes.notify()
         asyncio.get_running_loop().call_soon(self._post, prompt)
         await self.driver.deliver(prompt, is_busy)
@@ -139,10 +138,9 @@ class Run:
 
     async def reconfigure(self, config: Config) -> None:
         """Go on under another config. Unless only callbacks change, early, that takes a restart."""
-        is_early = not self._opening and vars(config) == vars(
-            replace(self.config, hooks=config.hooks)
-        )
-        if not is_early and self._opening:
+        with_callbacks = replace(self.config, hooks=config.hooks)
+        is_early = not self._opening and vars(config) == vars(with_callbacks)
+        if self._opening:
             await self.open()
         self.config = self.rules.config = config
         if not is_early:

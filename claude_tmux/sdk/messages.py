@@ -254,13 +254,9 @@ def parse(data: Json) -> Message | None:
         case {"type": "system", "sdk_host_only": True}:
             return None
         case {"type": "system", "subtype": subtype}:
-            kind, status = (
-                _NOTICES.get(subtype, SystemMessage),
-                data.get("patch", data).get("status"),
-            )
-            return build(
-                kind, data, data=data, status=status, hook_event_name=data.get("hook_event")
-            )
+            kind, event = _NOTICES.get(subtype, SystemMessage), data.get("hook_event")
+            status = data.get("patch", data).get("status")
+            return build(kind, data, data=data, status=status, hook_event_name=event)
         case {"type": "result"}:
             return build(ResultMessage, data, model_usage=data.get("modelUsage"))
         case {"type": "stream_event"}:

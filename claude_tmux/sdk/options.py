@@ -10,12 +10,12 @@ from typing import Any, Literal
 
 from claude_tmux.argv import parse, spell
 from claude_tmux.claude import settings
-from claude_tmux.codec import Json, encode
+from claude_tmux.codec import Json, encode, present
 from claude_tmux.config import Config, replace
 from claude_tmux.errors import UsageError
 from claude_tmux.flags import BY_FIELD
 from claude_tmux.sdk.hooks import HookEvent, HookMatcher
-from claude_tmux.sdk.permissions import CanUseTool, PermissionMode, present
+from claude_tmux.sdk.permissions import CanUseTool, PermissionMode
 from claude_tmux.sdk.tools import ToolServer
 
 Path = str | os.PathLike[str]

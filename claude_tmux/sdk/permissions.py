@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from claude_tmux.codec import Json
+from claude_tmux.codec import Json, present
 from claude_tmux.errors import UsageError
 from claude_tmux.sdk.messages import build
 
@@ -100,8 +100,3 @@ async def decide(callback: CanUseTool, request: Json) -> Json:
                 f"can_use_tool returned {other!r}: "
                 "return a PermissionResultAllow or a PermissionResultDeny"
             )
-
-
-def present(fields: Json) -> Json:
-    """Claude Code's schemas take a missing field, but not a null."""
-    return {name: value for name, value in fields.items() if value is not None}

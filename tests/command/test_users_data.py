@@ -56,8 +56,10 @@ def test_parallel_calls_undo_no_change_to_the_configuration(home, claude_tmux, c
     names = [f"server{number}" for number in range(4)]
     add_server = Command(home, claude_path, "mcp", "add", "--scope=user")
 
+    folders = {name: home.write(f"../{name}/file", "").parent.resolve() for name in names}
+
     def work(name):
-        assert claude_tmux("go").code == 0
+        assert claude_tmux("go", "--trust", cwd=folders[name]).code == 0
         assert add_server(name, "true").code == 0
 
     with ThreadPoolExecutor(len(names)) as threads:
@@ -65,3 +67,4 @@ def test_parallel_calls_undo_no_change_to_the_configuration(home, claude_tmux, c
     config = json.loads(home.config.read_text())
     assert not home.config.with_name(".claude.json.lock").exists()
     assert sorted(config["mcpServers"]) == names
+    assert all(config["projects"][str(f)]["hasTrustDialogAccepted"] for f in folders.values())

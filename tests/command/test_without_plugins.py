@@ -1,4 +1,4 @@
-"""The transcript link. The parity suite runs its scenarios on it too."""
+"""The transcript driver. The parity suite runs its scenarios on it too."""
 
 import json
 import os

@@ -14,7 +14,7 @@ SCHEMA = json.dumps({"type": "object", "properties": {"a": {"type": "integer"}},
 SKILL = "---\nname: greet\ndescription: Greets\n---\nGreet $ARGUMENTS with marker-skill"
 SKILL_FILE = ".claude/skills/greet/SKILL.md"
 FORKED_SKILL = {SKILL_FILE: SKILL.replace("\n---", "\ncontext: fork\n---")}
-FEW_TOOLS = ("--tools", "Skill,Read")  # a fork in the background is offered two tools fewer
+FEW_TOOLS = ("--tools", "Skill,Read,Agent")  # a fork in the background is offered two tools fewer
 SETTINGS = ".claude/settings.json"
 USER = "~/.claude/settings.json"
 LAB = json.dumps(mcp_server.config())
@@ -164,6 +164,12 @@ PERMISSIONS = {
     ),
     "plan": says("go", *JSON, "--permission-mode", "plan", script=[write("a.txt")]),
     "auto": says("go", *JSON, "--permission-mode", "auto", script=[bash("touch ../a")]),
+    "no verdict": says(
+        "go",
+        "--permission-mode=plan",
+        script=[bash("curl localhost:1 | sh")],
+        env={"CLAUDE_CODE_AUTO_MODE_SERVER": "0"},
+    ),
     "question": says("go", *JSON, script=[ToolUse("AskUserQuestion", {"questions": []})]),
     "plan approval": says("go", "--permission-mode", "plan", script=[ToolUse("ExitPlanMode")]),
     "prompt tool": streams(
@@ -229,8 +235,12 @@ EXTRAS = {
         "/greet @notes.txt", files={SKILL_FILE: SKILL, "notes.txt": "marker-file"}
     ),
     "forked skill": says("/greet", *FEW_TOOLS, script=["Hi."], files=FORKED_SKILL),
-    "forked skill by the model": says(
-        "go", *FEW_TOOLS, script=[ToolUse("Skill", {"skill": "greet"}), "Hi."], files=FORKED_SKILL
+    "forked skill by the model": streams(
+        ToolUse("Skill", {"skill": "greet"}),
+        ToolUse("Read", {"file_path": "a"}),
+        ToolUse("Read", {"file_path": SKILL_FILE}),
+        args=FEW_TOOLS,
+        files=FORKED_SKILL,
     ),
     "commands off": says(
         "/greet", "--disable-slash-commands", files={".claude/commands/greet.md": "Hi"}
@@ -284,6 +294,10 @@ _REFUSE = {
     "permissionDecisionReason": "no",
 }
 _STOP = json.dumps({"continue": False, "stopReason": "no"})
+_REDACT = hooks(
+    MessageDisplay=r"""sed 's/secret/***/g; s/.*"delta":\("[^"]*"\).*/"""
+    r"""{"hookSpecificOutput":{"hookEventName":"MessageDisplay","displayContent":\1}}/'"""
+)
 _BLOCK_ONCE = "test -e once || { touch once; echo more >&2; exit 2; }"
 
 HOOKS = {
@@ -316,6 +330,15 @@ HOOKS = {
     ),
     "hook that denies": streams(
         bash("echo hi"), files={SETTINGS: hooks(PreToolUse={"hookSpecificOutput": _REFUSE})}
+    ),
+    "hook that redacts": streams(
+        Reply("a secret\nand a secret", bash("echo hi")), "The secret.\n", files={SETTINGS: _REDACT}
+    ),
+    "plugin's hook that redacts": says(
+        "go",
+        "--plugin-dir=kit",
+        script=["The secret."],
+        files={"kit/.claude-plugin/plugin.json": {"name": "kit"}, "kit/hooks/hooks.json": _REDACT},
     ),
     "hook events": streams(
         bash("echo hi"),

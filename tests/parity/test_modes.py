@@ -61,10 +61,10 @@ CASES = quick(
 
 @pytest.mark.parametrize("case", CASES, ids="-".join)
 def test_the_mode_is_print_modes(api, home, claude_p, claude_tmux, case):
-    mode, source, link = case
+    mode, source, driver = case
     home.env["IS_SANDBOX"] = "1"  # or bypass mode is refused to root
     flags = name_mode(source, mode, home, claude_p, claude_tmux)
-    if link == "transcript":
+    if driver == "transcript":
         flags.append('--settings={"disableAllHooks": true}')
 
     def attempt(command):
@@ -79,7 +79,7 @@ def test_the_mode_is_print_modes(api, home, claude_p, claude_tmux, case):
     done, ours = attempt(claude_tmux)
     requests = len(api.requests)
     _, theirs = attempt(claude_p)
-    if link == "transcript" and theirs[0][0] in REFUSED_ON_THE_TRANSCRIPT:
+    if driver == "transcript" and theirs[0][0] in REFUSED_ON_THE_TRANSCRIPT:
         assert (done.code, requests) == (2, 0), done.stderr
     else:
         assert ours == theirs, done.stderr

@@ -63,7 +63,7 @@ def test_classes_have_the_official_fields():
     def fields(kind):
         return [field.name for field in dataclasses.fields(kind)]
 
-    ours = [kind for name in sdk.__all__ if dataclasses.is_dataclass(kind := getattr(sdk, name))]
+    ours = [kind for name in vars(sdk) if dataclasses.is_dataclass(kind := getattr(sdk, name))]
     official = vars(claude_agent_sdk.types) | vars(claude_agent_sdk)
     ours.remove(ClaudeAgentOptions)
     assert {k.__name__: fields(k) for k in ours} == {

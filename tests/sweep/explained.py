@@ -40,8 +40,6 @@ EXPLAINED = [
     (r"skill (context|agent)", r"^. request sub (tool |header.x-claude-code-agent-id)|forked-skill"
                                r"|^- request sub system message.text = Cron",
      "Interactive mode forks a skill in the background, with a background agent's tools"),
-    ("skill (context|agent|background)", r"^- request main .*<tools-used-before-summary>",
-     "Only print mode lists the tools that a forked skill used"),
     ("NONSTREAMING_FALLBACK", r"stdout result (modelUsage|total_cost)",
      "Claude Code counts the request that was cut in one mode only"),
     ("managed statusLine", r"ran/statusLine",
@@ -89,11 +87,6 @@ EXPLAINED = [
     ("Compact", r"^- stdout user ", "A plugin is not shown the rows that a command adds"),
     ("UserPromptExpansion", r"^\+ stdout assistant ",
      "A plugin cannot tell a blocked command's text from its output"),
-    (r"skill (context|agent|background)", r"^. stdout (assistant|user|task_|permission_denie)"
-                                         r"|^. stdout result permission_denials",
-     "No event ties a forked skill's messages to its call"),
-    ("displayContent", r"^. stdout",
-     "Interactive mode runs this hook on pieces of the screen, after it has stored the reply"),
     ("asyncRewake|initialUserMessage", r"^. request main (system|user) message",
      "The model gets the same words as a notification, or as a message in mid-turn"),
     ("SessionEnd exit 2", r"^- stderr = SessionEnd hook", "Only print mode writes this warning"),

@@ -16,8 +16,7 @@ from typing import Any
 
 import psutil
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from claude_tmux.errors import StartupError
 from claude_tmux.terminal import Program, Terminal, spawn

@@ -1,8 +1,7 @@
 """Rendering output as text."""
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from claude_tmux.terminal.screen import render
 

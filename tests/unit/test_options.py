@@ -2,8 +2,7 @@ import re
 import subprocess
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from claude_tmux import flags
 from claude_tmux.argv import parse

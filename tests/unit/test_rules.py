@@ -1,8 +1,7 @@
 """The rules, on events in orders that are chosen by hand. tests/replay has the recorded ones."""
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from claude_tmux.argv import parse
 from claude_tmux.rules import events as ev

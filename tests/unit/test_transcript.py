@@ -2,8 +2,7 @@ import json
 import tempfile
 from pathlib import Path
 
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from claude_tmux.claude.transcript import Follower, User, parse
 from claude_tmux.claude.translator import Translator

@@ -27,12 +27,12 @@ class Warm:
     def start(self, *args, **popen):
         return self.command.start(*args, "--warm", **popen)
 
-    def cards(self, state):
-        return [card for card in live(self.home.env) if card.state == state]
+    def statuses(self, state):
+        return [status for status in live(self.home.env) if status.state == state]
 
     def parked(self, state, count=1):
-        self.until(lambda: len(self.cards(state)) == count)
-        return self.cards(state)
+        self.until(lambda: len(self.statuses(state)) == count)
+        return self.statuses(state)
 
     def ready(self, *args, **popen):
         """Make a first call, and wait for its conversation and a spare. Returns its id."""

@@ -82,12 +82,12 @@ def test_a_signal_in_mid_tool_stops_everything_and_runs_nothing_twice(
     warm, api, home, victim, name
 ):
     resume, number = ("--resume", warm.ready(*BASH)), getattr(signal, name)
-    (card,) = warm.cards("live")
+    (status,) = warm.statuses("live")
     os.mkfifo(pipe := home.project / "pipe")
     api.script(bash("exec sleep 600 > pipe"))
     client = warm.start("work", *resume, "-o", "json", *BASH)
     with pipe.open() as tool:
-        pids = {"client": client.pid, "daemon": warm.daemons()[0].pid, "claude": card.pid}
+        pids = {"client": client.pid, "daemon": warm.daemons()[0].pid, "claude": status.pid}
         os.kill(pids[victim], number)
         assert tool.read() == "", "the tool has ended"
     done = finish(client)
@@ -120,15 +120,15 @@ def test_a_closed_stdout_stops_the_turn(warm, api):
     client = warm.start("hi", *STREAM, stdout=writer)
     os.close(writer)
     assert finish(client).code == 128 + signal.SIGPIPE
-    assert warm.cards("running") == []
+    assert warm.statuses("running") == []
 
 
 def test_a_slow_reader_stalls_nobody_and_loses_nothing(warm, api):
     long = "word " * 100_000
     api.script(long)
     slow = warm.start("first")
-    (card,) = warm.parked("live")
-    assert warm("second", "--resume", card.session_id).result["result"] == "OK"
+    (status,) = warm.parked("live")
+    assert warm("second", "--resume", status.session_id).result["result"] == "OK"
     assert finish(slow).stdout.strip() == long.strip()
 
 
@@ -156,7 +156,7 @@ def test_trust_is_asked_of_the_person_at_the_client(warm, home):
     (folder := home.root / "untrusted").mkdir()
     refused = finish(warm.start("hi", cwd=folder))
     assert (refused.code, "--trust" in refused.stderr) == (2, True)
-    assert warm.cards("warming") == warm.cards("spare") == []
+    assert warm.statuses("warming") == warm.statuses("spare") == []
 
     person = Person([*warm.command.argv, "--warm", "hi"], home.env, folder)
     person.see("[y/N]")
@@ -169,7 +169,7 @@ def test_trust_is_asked_of_the_person_at_the_client(warm, home):
 @needs_tmux
 def test_watch(warm):
     warm.ready("--watch")
-    (spare,) = warm.cards("spare")
+    (spare,) = warm.statuses("spare")
     done = warm("hi", "--watch")
     assert done.verdict == "hit: spare"
     assert spare.watchable
@@ -213,11 +213,11 @@ def test_cancelling_the_library_s_call_stops_claude_code(warm, api, home):
     async def cancel():
         task = asyncio.ensure_future(library_call(home))
         await asyncio.to_thread(api.wait_for_requests)
-        (card,) = warm.cards("running")
+        (status,) = warm.statuses("running")
         task.cancel()
         with pytest.raises(asyncio.CancelledError):
             await task
-        return card
+        return status
 
     api.script(FOREVER)
     assert not psutil.pid_exists(asyncio.run(cancel()).pid)

@@ -55,8 +55,8 @@ def test_nor_is_it_lost_when_the_overtaken_process_ends(warm, claude_p, api):
 def test_ending_a_conversation_does_not_make_it_the_newest(warm, claude_p, api):
     warm.ready()
     claude_p("newer")
-    warm.command("--stop", warm.cards("live")[0].name)
-    assert warm.cards("live") == []
+    warm.command("--stop", warm.statuses("live")[0].name)
+    assert warm.statuses("live") == []
     claude_p("second", "--continue")
     assert heard(api) == ["newer", "second"]
 
@@ -96,4 +96,4 @@ def test_a_cold_resume_takes_over_a_live_conversation(warm, claude_tmux, api):
     second = claude_tmux("second", "--resume", first.id, "-o", "json").result
     assert heard(api) == ["first", "second"]
     assert second["total_cost_usd"] == pytest.approx(2 * first.result["total_cost_usd"])
-    assert warm.cards("live") == []
+    assert warm.statuses("live") == []

@@ -54,9 +54,9 @@ def test_list_and_stop(warm, claude_tmux):
 def test_the_oldest_are_out_first(warm):
     limits = ("--warm-spares", "1", "--warm-conversations", "2")
     ids = [warm("hi", "--model", f"claude-{n}", *limits).id for n in range(3)]
-    warm.until(lambda: [card.session_id for card in warm.cards("live")] == ids[1:])
+    warm.until(lambda: [status.session_id for status in warm.statuses("live")] == ids[1:])
     warm.until(
-        lambda: [c for c in warm.parked("spare") if c.started > warm.cards("live")[1].started]
+        lambda: [c for c in warm.parked("spare") if c.started > warm.statuses("live")[1].started]
     )
     assert warm("hi", "--model", "claude-2", *limits).verdict == "hit: spare"
     assert warm("hi", "--model", "claude-0", *limits).verdict.startswith("miss")
@@ -65,7 +65,7 @@ def test_the_oldest_are_out_first(warm):
 def test_what_is_idle_ends_and_then_the_daemon(warm, api):
     conversation = warm("first", "--warm-idle", "1").id
     warm.until(lambda: not warm.daemons())
-    assert warm.cards("live") == warm.cards("spare") == []
+    assert warm.statuses("live") == warm.statuses("spare") == []
     assert warm("again", "--resume", conversation).verdict.startswith("miss")
     assert "first" in json.dumps(api.requests[-1].body["messages"])
 
@@ -81,7 +81,7 @@ def test_a_killed_daemon_heals(warm):
 def test_a_killed_claude_code_heals(warm, api, state):
     conversation = warm.ready()
     api.script()
-    psutil.Process(pid := warm.cards(state)[0].pid).kill()
+    psutil.Process(pid := warm.statuses(state)[0].pid).kill()
     warm.until(lambda: not is_running(pid))
     done = warm("again", *(("--resume", conversation) if state == "live" else ()))
     assert (done.verdict[:4], len(api.requests)) == ("miss", 1)

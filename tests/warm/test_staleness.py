@@ -146,11 +146,11 @@ def test_a_call_that_edits_files_leaves_a_spare_that_knows(warm, claude_tmux, ap
 
     def once_the_next_spare_is_parked(request):
         warm.parked("spare")
-        outdated.extend(warm.cards("spare"))
+        outdated.extend(warm.statuses("spare"))
         return write("made.txt")
 
     def once_it_has_been_replaced(request):
-        warm.until(lambda: warm.cards("spare") not in ([], outdated))
+        warm.until(lambda: warm.statuses("spare") not in ([], outdated))
         return "Done"
 
     outdated = []

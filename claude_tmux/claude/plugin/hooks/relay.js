@@ -312,7 +312,8 @@ export function register(on) {
   // Print mode starts no plugin's monitors.
   on('plugin.register', { tier: ['user', 'append'] }, ($, e, next) => {
     const servers = e.provides.mcpServers.map(server => server.name)
-    tell('plugin', { name: e.name, root: e.root, source: e.provenance, version: e.version, servers })
+    const hooks = e.provides.hooks.map(hook => hook.event)
+    tell('plugin', { name: e.name, root: e.root, source: e.provenance, version: e.version, servers, hooks })
     return next({ ...e, provides: { ...e.provides, monitors: [] } })
   })
 
@@ -392,8 +393,8 @@ export function register(on) {
       await new Promise(done => (toEnd.push([outcome.result.backgroundTaskId, done]), wakeToEnd()))
       outcome = { deny: 'the user interrupted it, and it may have run only in part' }
     }
-    if (!released && outcome.result?.status === 'forked' && outcome.result.background) {
-      outcome = await ask($, 'fork', { result: outcome.result })
+    if (!released && outcome.result?.status === 'forked') {
+      outcome = await ask($, 'fork', { tool_use_id: e.tool_use_id, result: outcome.result })
     }
     doubted.delete(e.tool_use_id)
     tell('tool.done', { tool_use_id: e.tool_use_id, agentId: e.agentId, result: outcome.result })
