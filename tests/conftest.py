@@ -30,6 +30,11 @@ if sdk := importlib.util.find_spec("claude_agent_sdk"):
     os.environ.setdefault("CLAUDE_TMUX_CLAUDE_PATH", str(bundled))
 
 
+def pytest_xdist_auto_num_workers():
+    """Much of a test is waiting for a tool or a timeout."""
+    return 2 * (os.cpu_count() or 1)
+
+
 def pytest_addoption(parser):
     parser.addoption("--matrix", action="store_true", help="run every combination, for a release")
 

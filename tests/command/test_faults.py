@@ -51,7 +51,7 @@ def claude_of(claude_tmux):
 
 @posix
 @pytest.mark.parametrize("moment", quick("mid-tool", others=["start-up", "mid-stream"]))
-@pytest.mark.parametrize("name", SIGNALS)
+@pytest.mark.parametrize("name", quick("SIGTERM", "SIGKILL", others=SIGNALS))
 @pytest.mark.parametrize("victim", ["us", "claude"])
 def test_a_signal(api, home, claude_tmux, backend, caught, victim, name, moment):
     number = getattr(signal, name)

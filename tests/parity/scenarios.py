@@ -473,3 +473,14 @@ UNDER_MANAGED_POLICY = [
     *("blocked prompt", "hook that stops", "hook that denies"),
     *("deferred call as text", "plugin's monitor", "initial prompt", "plan with bypass on offer"),
 ]
+
+# These are recorded for tests/replay, so most of them run with real processes only under --matrix.
+REPLAYED = [
+    *("stream-json", "tool", "unknown tool", "denied among others", "auto", "prompt tool"),
+    *("400 as json", "refusal", "retry", "not logged in", "resume"),
+    *("max turns", "budget", "schema retried", "schema never met", "deltas"),
+    *("forked skill", "forked skill by the model", "panel command", "compact"),
+    *("subagent", "background shell as a stream", "background agent"),
+    *("blocked prompt", "stop hook", "hook that stops", "hook that allows", "hook events"),
+    *("deferred call", "plan with bypass on offer", "initial prompt alone", "initial message"),
+]

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 from harness import assert_same, run
-from scenarios import ON_THE_RELAY, ON_THE_TRANSCRIPT, UNDER_MANAGED_POLICY
+from scenarios import ON_THE_RELAY, ON_THE_TRANSCRIPT, REPLAYED, UNDER_MANAGED_POLICY
 from support.marks import needs_tmux, quick
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the scenarios need a POSIX shell")
@@ -18,7 +18,12 @@ NOT_IN_A_TRANSCRIPT = {
 }
 
 
-@pytest.mark.parametrize("name", ON_THE_RELAY)
+# The relay's JavaScript is not replayed, so those that need a hook of their own stay.
+WITH_OWN_HOOKS = {"stream-json", "deltas", "schema retried", "subagent", "deferred call", "auto"}
+EVERY_RUN = [name for name in ON_THE_RELAY if name not in REPLAYED or name in WITH_OWN_HOOKS]
+
+
+@pytest.mark.parametrize("name", quick(*EVERY_RUN, others=ON_THE_RELAY))
 def test_relay(name, claude_path):
     scenario = ON_THE_RELAY[name]
     assert_same(run(scenario, claude_path, "auto"), run(scenario, claude_path))

@@ -4,7 +4,17 @@ import json
 from dataclasses import dataclass, replace
 
 from harness import STREAM, Scenario
-from scenarios import DEFER, LAB, ON_THE_RELAY, SETTINGS, USER, in_background, says, streams
+from scenarios import (
+    DEFER,
+    LAB,
+    ON_THE_RELAY,
+    REPLAYED,
+    SETTINGS,
+    USER,
+    in_background,
+    says,
+    streams,
+)
 from support.steps import bash, write
 from test_parity import NOT_IN_A_TRANSCRIPT, NOT_UNDER_MANAGED_POLICY
 
@@ -88,22 +98,13 @@ def under_policy(name):
     return Case(scenario, lacking=NOT_UNDER_MANAGED_POLICY)
 
 
-FROM_PARITY = [
-    *("stream-json", "tool", "unknown tool", "denied among others", "auto", "prompt tool"),
-    *("400 as json", "refusal", "retry", "not logged in", "resume"),
-    *("max turns", "budget", "schema retried", "schema never met", "deltas"),
-    *("forked skill", "forked skill by the model", "panel command", "compact"),
-    *("subagent", "background shell as a stream", "background agent"),
-    *("blocked prompt", "stop hook", "hook that stops", "hook that allows", "hook events"),
-    *("deferred call", "plan with bypass on offer", "initial prompt alone", "initial message"),
-]
 _REWAKE = in_background(
     "Stop", "test -e once || { touch once; echo fix >&2; exit 2; }", "asyncRewake"
 )
 # Claude Code skips a whole file for one bad value, which shows only once it has started.
 _SKIPPED = {"permissions": {"defaultMode": "acceptEdits"}, "model": 7}
 
-CALLS = {name: Case(ON_THE_RELAY[name]) for name in FROM_PARITY} | {
+CALLS = {name: Case(ON_THE_RELAY[name]) for name in REPLAYED} | {
     "tool on the transcript": on_the_transcript("tool"),
     "denied under policy": under_policy("denied"),
     "response that is cut off": Case(

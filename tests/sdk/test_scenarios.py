@@ -13,7 +13,7 @@ import claude_agent_sdk
 import pytest
 from support import mcp_server
 from support.leftovers import processes_of
-from support.marks import posix
+from support.marks import posix, quick
 from support.steps import agent, bash, structured, write
 
 import claude_tmux
@@ -49,7 +49,7 @@ class Sdk:
         return {event: [self.HookMatcher(hooks=[callback], **matcher)]}
 
 
-@pytest.fixture(params=["claude", "command", "library"])
+@pytest.fixture(params=quick("command", "library", others=["claude"]))
 def sdk(request, home, claude_path, our_path):
     library = claude_tmux if request.param == "library" else claude_agent_sdk
     cli_path = our_path if request.param == "command" else claude_path
