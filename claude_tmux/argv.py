@@ -7,7 +7,17 @@ import time
 
 from claude_tmux.config import YES, Config, replace
 from claude_tmux.errors import InputError, UsageError
-from claude_tmux.flags import BY_FIELD, COMMAND, FLAGS, IGNORED, OURS, REFUSED, SETTINGS, Flag
+from claude_tmux.flags import (
+    BY_FIELD,
+    COMMAND,
+    FLAGS,
+    IGNORED,
+    OURS,
+    REFUSED,
+    SETTINGS,
+    Flag,
+    suggestion,
+)
 
 PROMPT_SOURCES = "through stdin or as a prompt argument when using --print"
 
@@ -114,6 +124,7 @@ class _Line:
                     raise UsageError(
                         f"{name} is not a flag that we know, so {words[-1][:40]!r} could be its "
                         f"value or the prompt: write {name}=VALUE, or put -- before the prompt"
+                        + suggestion(name)
                     )
                 attached = words.pop()
             self.unknown.append(name if attached is None else f"{name}={attached}")
@@ -153,6 +164,12 @@ def _check(config: Config) -> None:
         raise UsageError("both --ask and --permission-prompt-tool answer permissions: choose one")
     if config.streams_input and config.input_file:
         raise UsageError("streaming input is read from stdin, and not from --input-file")
+    for field, needed in (
+        ("resume_session_at", "resume"),
+        ("resume_drops_turn", "resume_session_at"),
+    ):
+        if getattr(config, field) and not getattr(config, needed):
+            raise InputError(f"Error: {BY_FIELD[field].name} requires {BY_FIELD[needed].name}")
     streams_output = config.output_format == "stream-json"
     if config.streams_input and not streams_output:
         raise InputError("Error: --input-format=stream-json requires output-format=stream-json.")

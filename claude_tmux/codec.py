@@ -53,3 +53,10 @@ def decode(data: bytes | str, decoder: msgspec.json.Decoder[Any] = _ANYTHING) ->
 def present(fields: Json) -> Json:
     """Without the fields that are None."""
     return {name: value for name, value in fields.items() if value is not None}
+
+
+def snake_case(value: Any) -> Any:
+    """With the keys of nested objects turned from `camelCase`."""
+    if not isinstance(value, dict):
+        return value
+    return {re.sub("[A-Z]", r"_\g<0>", k).lower(): snake_case(v) for k, v in value.items()}

@@ -42,6 +42,8 @@ class AtLaunch:
     env: dict[str, str] = {}
     settings_env: dict[str, str] = {}  # Claude Code puts these over `env`
     hooks: dict[str, list[dict[str, Any]]] = {}  # the caller's callbacks, as `initialize` has them
+    skills: tuple[str, ...] | None = None  # the only ones that the main loop may use
+    asks_when_unchecked: bool = False  # the caller decides where auto mode has no classifier
     others: dict[str, tuple[str, ...]] = {}  # by field
     unknown: tuple[str, ...] = ()  # flags for a Claude Code that is newer than our table
     why_no_relay: str = ""  # once a start has shown that our plugin does not load
@@ -61,6 +63,9 @@ class AtLaunch:
     max_turns: int = 0
     max_budget_usd: float = 0
     no_session_persistence: bool = False
+    resume_session_at: str = ""
+    resume_drops_turn: str = ""
+    session_mirror: bool = False
     permission_prompt_tool_name: str = ""
     permission_prompts: str = "host"
     permission_mode: str = ""
@@ -125,6 +130,10 @@ class Config(AtLaunch, PerCall, Conversation):
         default = getattr(Config, field)
         value = values if default == () else True if default is False else (values or ("",))[-1]
         return replace(self, **{field: value})  # type: ignore[arg-type]
+
+    def without_flags(self, *fields: str) -> Config:
+        """For flags in `others`."""
+        return replace(self, others={k: v for k, v in self.others.items() if k not in fields})
 
     def variable(self, name: str) -> str:
         """One of Claude Code's variables."""

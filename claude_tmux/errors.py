@@ -73,6 +73,14 @@ class SignalError(ClaudeTmuxError):
         self.exit_code = 128 + number
 
 
+class QuietStop(UsageError):
+    """A signal came between turns, which is how an SDK ends a session. Nothing has failed."""
+
+    def __init__(self, signal: SignalError) -> None:
+        super().__init__()
+        self.exit_code = signal.exit_code
+
+
 class RunTimeoutError(ClaudeTmuxError, TimeoutError):
     """The run outlasted its `timeout`."""
 

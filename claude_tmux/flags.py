@@ -113,6 +113,7 @@ OURS = [
     *SETTINGS,
     Flag("--cwd DIR", HANDLED, "run in this folder"),
     Flag("--input-file FILE", HANDLED, "read the prompt from a file, in place of stdin"),
+    Flag("--as-claude", IGNORED, "behave as when called `claude`; for a wrapper script"),
     Flag("--demo", COMMAND, "run against a scripted model, with no account"),
     Flag("--list", COMMAND, "show live runs"),
     Flag("--attach [NAME]", COMMAND, "look in on a run, the newest by default"),
@@ -143,6 +144,9 @@ PRINT_MODE = [
     Flag("-r --resume [ID]", HANDLED),
     Flag("--session-id UUID", HANDLED),
     Flag("--fork-session", HANDLED),
+    Flag("--resume-session-at UUID", HANDLED),
+    Flag("--resume-drops-turn UUID", HANDLED),
+    Flag("--session-mirror", HANDLED),
     Flag("--settings FILE|JSON", HANDLED),
     Flag("-d --debug [FILTER]", HANDLED),
     Flag("--debug-file FILE", HANDLED),
@@ -203,13 +207,26 @@ PRINT_MODE = [
     Flag("--init-only", REFUSED, "it runs no prompt; use `claude` itself"),
     Flag("--maintenance", REFUSED, _PRINT_ONLY),
     Flag("--prompt-suggestions [on|off]", REFUSED, _PRINT_ONLY),
-    Flag("--resume-session-at UUID", REFUSED, _PRINT_ONLY),
-    Flag("--resume-drops-turn UUID", REFUSED, _PRINT_ONLY),
-    Flag("--rewind-files UUID", REFUSED, _PRINT_ONLY),
-    Flag("--session-mirror", REFUSED, _PRINT_ONLY),
+    Flag("--rewind-files UUID", REFUSED, "it runs no prompt; use `claude -p`"),
     Flag("--task-budget TOKENS", REFUSED, _PRINT_ONLY),
 ]
+
+# Claude Code's own. The first few are for its background agents, and under our name mean our flags.
+LIKE_OUR_FLAGS = {"attach": "attach", "logs": "attach", "stop": "stop", "kill": "stop"}
+SUBCOMMANDS = {
+    *LIKE_OUR_FLAGS, "accept-program", "agents", "auth", "auto-mode", "doctor", "gateway", "import",
+    "install", "mcp", "plugin", "plugins", "purge", "remote-control", "respawn", "rm",
+    "setup-token", "ultrareview", "update", "upgrade",
+}
 # fmt: on
 
 FLAGS = {name: flag for flag in (*OURS, *PRINT_MODE) for name in flag.names}
 BY_FIELD = {flag.field: flag for flag in FLAGS.values()}
+
+
+def suggestion(unknown: str) -> str:
+    """A line to add to an error, if a flag of ours is spelled nearly so."""
+    import difflib
+
+    close = difflib.get_close_matches(unknown, [flag.name for flag in OURS], 1, 0.8)
+    return f"\n(Did you mean {close[0]}?)" if close else ""

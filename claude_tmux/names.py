@@ -5,6 +5,8 @@ import os
 # Tools that wait for a person. Print mode does not offer them unless someone can answer.
 NEED_A_PERSON = ["AskUserQuestion", "EnterPlanMode", "ExitPlanMode"]
 NOT_IN_PRINT_MODE = ["McpTaskCheck"]
+SETTINGS_FILE = "claude-tmux-settings.json"  # which we give to each Claude Code that we start
+TASK_NOTIFICATION = "task-notification"  # the origin of a turn that no caller began
 PRINT_MODE_NAMES = {"Agent": "Task"}
 
 

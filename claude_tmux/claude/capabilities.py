@@ -20,12 +20,18 @@ NEEDS = {
     "ask": PLUGIN,
     "keep": PLUGIN,
     "streams_input": PLUGIN,
+    "resume_session_at": PLUGIN,
+    "skills": PLUGIN,
     "json_schema": HOOK_EVENTS,
     "include_hook_events": HOOK_EVENTS,
     "permission_prompt_tool_name": HOOK_EVENTS,
     "hooks": HOOK_EVENTS,
 }
-_NOT_FLAGS = {"streams_input": "streaming input", "hooks": "a hook callback"}
+_NOT_FLAGS = {
+    "streams_input": "streaming input",
+    "hooks": "a hook callback",
+    "skills": "a list of skills",
+}
 
 
 def without_plugin(why: str) -> dict[str, str]:
@@ -40,7 +46,12 @@ UNDER_MANAGED_POLICY = {
 
 def check(config: Config, lacks: dict[str, str]) -> None:
     for field, needed in NEEDS.items():
-        if needed in lacks and getattr(config, field, field in config.others):
+        is_used = (
+            config.skills is not None
+            if field == "skills"
+            else getattr(config, field, field in config.others)
+        )
+        if needed in lacks and is_used:
             raise refusal(_NOT_FLAGS.get(field) or BY_FIELD[field].name, lacks, needed)
 
 

@@ -11,6 +11,7 @@ import re
 from collections.abc import Iterator
 
 from claude_tmux.claude.program import config_folder
+from claude_tmux.codec import Json
 from claude_tmux.config import Config
 from claude_tmux.rules.events import ToolCheck
 
@@ -25,9 +26,16 @@ _LINES = re.compile(
     rb"|Hooks: [\w -]+, backgrounding process async_hook_(?P<backgrounded>\d+)"
     rb"|Hooks: Registering async hook async_hook_(?P<unawaited>\d+) \((?P<event>[^)]*)"
     rb"|Hook PreToolUse:(?P<blocked>\S+) \(PreToolUse\) error: status code 2(?P<output>.*)"
+    rb"|API error \(attempt (?P<attempt>\d+)/(?P<attempts>\d+)\): (?P<status>\d{3}\b)?"
     rb"|sandbox disabled: (?P<sandbox>[^\xc2\n]*[^\xc2\s])"
     rb")"
 )
+_ERRORS = {
+    401: "authentication_failed",
+    403: "authentication_failed",
+    429: "rate_limit",
+    529: "overloaded",
+}
 
 
 class DebugLog:
@@ -42,6 +50,7 @@ class DebugLog:
         self.unmanaged = False  # no policy keeps the hooks' events from plugins
         self._deferred: list[str] = []  # the tools for which a hook answered "defer"
         self._blocked: dict[str, str] = {}  # by tool, what a PreToolUse hook that exited 2 said
+        self.retry: Json = {}  # the fields of `api_retry`, for the latest failed request
         self.warnings: list[str] = []
         self.background_hooks: set[int] = set()  # their process ids
         self.rewake_hooks: set[int] = set()  # those of them that have `asyncRewake`
@@ -76,6 +85,8 @@ class DebugLog:
                     self.rewake_hooks.discard(int(pid))
                     if event.startswith("SessionEnd"):
                         self.background_hooks.discard(int(pid))
+                case {"attempt": attempt, "attempts": attempts}:
+                    self.retry = _retry(int(attempt), int(attempts), int(line.get("status", 0)))
                 case {"sandbox": cause} if not self.warnings:
                     self.warnings.append(f"Sandbox disabled: {cause}. Commands run without it.")
 
@@ -107,6 +118,12 @@ class DebugLog:
         for found in _LINES.finditer(data):
             fields = found.groupdict().items()
             yield {name: text.decode(errors="replace") for name, text in fields if text is not None}
+
+
+def _retry(attempt: int, attempts: int, status: int) -> Json:
+    error = _ERRORS.get(status, "server_error" if status >= 408 else "unknown")
+    figures = {"attempt": attempt, "max_retries": attempts - 1, "retry_delay_ms": None}
+    return figures | {"error_status": status or None, "error": error}
 
 
 def _users_log(config: Config, session_id: str) -> str | None:

@@ -11,9 +11,9 @@ import re
 from collections.abc import AsyncIterator, Callable
 from typing import NamedTuple
 
-from claude_tmux.claude import extras
 from claude_tmux.claude.screen import plain, redact, shown
 from claude_tmux.errors import StartupError
+from claude_tmux.names import SETTINGS_FILE
 from claude_tmux.terminal import Terminal
 from claude_tmux.waiting import first
 
@@ -119,7 +119,7 @@ def warning(screen: str, dialog: Dialog) -> str:
     text = screen.rpartition(dialog.title)[2].partition("❯")[0]
     said = redact(f"{dialog.title}: {' '.join(text.split())}")
     # Ours would be skipped along with the caller's, and Claude Code would start in auto mode.
-    if dialog.title == "Settings Error" and extras.FILE_NAME in "".join(text.split()):
+    if dialog.title == "Settings Error" and SETTINGS_FILE in "".join(text.split()):
         raise StartupError(f"Claude Code refuses what --settings holds. {said}")
     return said
 

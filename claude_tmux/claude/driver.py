@@ -9,13 +9,15 @@ from __future__ import annotations
 import asyncio
 import contextlib
 from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING
 
 from claude_tmux.claude import capabilities, dialogs, history, screen, settings, transcript
 from claude_tmux.claude.debug_log import DebugLog
-from claude_tmux.claude.launch import Launch
+from claude_tmux.claude.launch import Launch, environment
+from claude_tmux.claude.print_mode import PrintMode
 from claude_tmux.claude.queries import Queries
 from claude_tmux.claude.start_up import Owner, StartUp
-from claude_tmux.codec import Json, encode
+from claude_tmux.codec import Json, encode, present
 from claude_tmux.config import Config
 from claude_tmux.errors import ProcessError
 from claude_tmux.protocol.prompt import Prompt
@@ -25,6 +27,9 @@ from claude_tmux.registry.status import RunStatus
 from claude_tmux.rules import events as ev
 from claude_tmux.terminal import Terminal
 from claude_tmux.waiting import Background, Changes, first, in_thread
+
+if TYPE_CHECKING:
+    from claude_tmux.claude.mirror import Mirror
 
 # Claude Code's exit codes when it has ended its own tools: on request, on SIGHUP and on SIGTERM.
 _TIDY = (0, 129, 143)
@@ -93,6 +98,16 @@ class Driver(ABC):
         self._stuck: asyncio.Task[None] | None = None
         self._keyboard = asyncio.Lock()
         self._turn_began = 0
+        self._print_mode = PrintMode(config, launch.claude, environment(config))
+        self._key_source: asyncio.Task[str | None] | None = None
+        if config.shows_messages:  # while Claude Code boots
+            self._key_source = self._tasks.start(in_thread(self._print_mode.key_source))
+        self._mirror: Mirror | None = None
+        if config.session_mirror and config.output_format == "stream-json":
+            from claude_tmux.claude import mirror
+
+            self._mirror = mirror.Mirror(launch, lambda message: owner.client.emit(message))
+            self._tasks.start(self._mirror.follow())
 
     @abstractmethod
     async def open(self, plan: Json) -> None:
@@ -129,6 +144,16 @@ class Driver(ABC):
             if self._stuck:
                 self._stuck.cancel()
             self._stuck = self._tasks.start(self._need_person(order.waiting_for))
+
+    async def describe(self) -> Json:
+        """The fields of `system/init` that are known before a turn."""
+        source = await asyncio.shield(self._key_source) if self._key_source else None
+        return present({"apiKeySource": source})
+
+    async def rewind_files(self, session_id: str, request: Json) -> Json:
+        """Print mode restores the copies that Claude Code has kept of edited files."""
+        [outcome] = await in_thread(lambda: self._print_mode.ask(request, resume=session_id))
+        return outcome
 
     @property
     def queries(self) -> Queries:
@@ -171,6 +196,8 @@ class Driver(ABC):
                 await self._disconnect()
             finally:
                 await asyncio.shield(in_thread(lambda: self._clean_up(code)))
+        if self._mirror:
+            await self._mirror.flush()
 
     async def is_saved(self) -> bool:
         return bool(await in_thread(self._transcript))
@@ -229,6 +256,8 @@ class Driver(ABC):
             processes.kill_trees(self._log.background_hooks, self.status.name)
 
     def _emit(self, event: ev.Event) -> None:
+        if self._mirror and isinstance(event, ev.Hook) and event.name == "SessionStart":
+            self._mirror.sessions.add(event.input["session_id"])
         if not self._stopping:
             self._owner.receive(event)
             self._changes.notify()

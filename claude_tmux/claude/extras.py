@@ -7,7 +7,7 @@ import os
 from claude_tmux.claude import modes, settings
 from claude_tmux.config import Config
 
-FILE_NAME = "claude-tmux-settings.json"
+CHECKPOINTS = "CLAUDE_CODE_ENABLE_SDK_FILE_CHECKPOINTING"
 NO_HISTORY = "CLAUDE_CODE_SKIP_PROMPT_HISTORY"
 
 # A person who takes over gets these back. The relay can set only variables that it names.
@@ -59,6 +59,8 @@ _NO_AUTO_MODE = {"disableAutoMode": "disable"}
 def variables(config: Config) -> dict[str, str]:
     """Those that no setting of the user's may undo."""
     ours = dict(_VARIABLES)
+    if config.is_on(CHECKPOINTS):
+        del ours["CLAUDE_CODE_DISABLE_FILE_CHECKPOINTING"]
     if config.no_session_persistence:
         ours[NO_HISTORY] = "1"
     if os.path.exists(config.path(".claude/scheduled_tasks.json")):  # which it would run and edit

@@ -54,6 +54,14 @@ def transcript_path(config: Config, session_id: str) -> str | None:
     return None
 
 
+def sizes(config: Config, session_id: str) -> dict[str, int]:
+    """The files of a conversation and of its subagents, with their lengths."""
+    path = transcript_path(config, session_id)
+    folders = os.walk(os.path.join(path.removesuffix(".jsonl"), "subagents")) if path else ()
+    paths = [os.path.join(folder, name) for folder, _, names in folders for name in names]
+    return {p: os.path.getsize(p) for p in filter(None, (path, *paths)) if p.endswith(".jsonl")}
+
+
 def project_folder(config: Config) -> str:
     """Where new conversations go. Past the longest name, Claude Code adds a hash of its own."""
     name = config.env.get("CLAUDE_CODE_PROJECT_DIR_NAME", "")

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import os
+import sys
 import time
 
 from claude_tmux import flags
 from claude_tmux.argv import spell
 from claude_tmux.claude import extras, fallback, history, modes, settings
-from claude_tmux.claude.capabilities import without_plugin
+from claude_tmux.claude.capabilities import refusal, without_plugin
 from claude_tmux.claude.program import find_claude
 from claude_tmux.config import Config, replace
 from claude_tmux.errors import InputError, StartupError
-from claude_tmux.names import new_id
+from claude_tmux.names import SETTINGS_FILE, new_id
 from claude_tmux.registry import MARK
 from claude_tmux.registry.folder import RunFolder
 from claude_tmux.sockets import Listener
@@ -29,6 +30,7 @@ _DROPPED_PREFIXES = ("CLAUDE_CODE_MESSAGING_", "CLAUDE_TMUX_RELAY")
 
 # Anyone can read a command line, and it holds only so much.
 _AS_FILE = ("system_prompt", "append_system_prompt")
+_ROOM_FOR_AGENTS = 12_000 if sys.platform == "win32" else 120_000  # bytes
 
 
 class Launch:
@@ -54,6 +56,8 @@ class Launch:
         self.resumed = history.resumed_id(config)
         continues = None if config.fork_session else self.resumed
         self.session_id = config.session_id or continues or new_id()
+        self.long_agents: dict[str, dict[str, object]] = {}  # see agents.py
+        self.mirrored = history.sizes(config, self.session_id) if config.session_mirror else {}
         self.terminal: Terminal | None = None
         self.listener: Listener | None = None
         self.bridge: Listener | None = None
@@ -86,7 +90,7 @@ class Launch:
         config, folder = self.config, self.folder
         env = {**environment(config), MARK: folder.name}
         # On Windows, in a folder that is not yet trusted, 2.1.358 wants the settings to come first.
-        ours = folder.write(extras.FILE_NAME, extras.settings_file(config, self.mode))
+        ours = folder.write(SETTINGS_FILE, extras.settings_file(config, self.mode))
         argv = [self.claude, *spell("settings", ours), *spell("debug_file", self.debug_log)]
         if prompt is None:
             self.listener = Listener(os.path.join(folder.path, "relay"))
@@ -126,12 +130,24 @@ class Launch:
                 self.bridge = self.bridge or Listener(os.path.join(self.folder.path, "mcp"))
                 value = bridged(value, self.bridge)
             value = self.folder.write(file_name, value)
-        elif field == "agents" and not value.lstrip().startswith("{"):
+        elif field == "agents":
+            value = self._agents(value)
+        return spell(field, value)[0]
+
+    def _agents(self, value: str) -> str:
+        if not value.lstrip().startswith("{"):
             try:
                 value = settings.read_text(self.config.path(value))
             except OSError as error:
                 raise InputError(f"Error: cannot read --agents {value}: {error.strerror}") from None
-        return spell(field, value)[0]
+        if len(value.encode(errors="replace")) > _ROOM_FOR_AGENTS:
+            from claude_tmux.claude.agents import split
+
+            if self.why_no_relay:
+                raise refusal("so long an --agents", without_plugin(self.why_no_relay))
+            main = (self.config.given("agent") or ("",))[-1]
+            value, self.long_agents = split(value, main, _ROOM_FOR_AGENTS)
+        return value
 
 
 def environment(config: Config) -> dict[str, str]:

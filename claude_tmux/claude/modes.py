@@ -6,16 +6,13 @@ last mode (2.1.358). Print mode goes by the flags, and then by the settings' `de
 
 from __future__ import annotations
 
-from claude_tmux.argv import spell
 from claude_tmux.claude import settings
 from claude_tmux.config import Config
-from claude_tmux.errors import StartupError
+from claude_tmux.errors import ControlError, StartupError
 
 BYPASS = "bypassPermissions"
 MODES = ("default", "acceptEdits", "auto", BYPASS, "dontAsk", "plan")
 WITH_CLASSIFIER = ("auto", "plan")
-_PATIENCE = 30  # seconds
-_INITIALIZE = b'{"type":"control_request","request_id":"1","request":{"subtype":"initialize"}}\n'
 
 
 def starting(config: Config, defaults: dict[str, object]) -> str:
@@ -49,30 +46,10 @@ def asked(config: Config, claude: str, env: dict[str, str]) -> str:
     is_flagged = config.permission_mode or config.bypass
     if is_flagged or not settings.by_source(config, "permissions", "defaultMode"):
         return starting(config, {})
-    import json
-    import re
-    import subprocess
+    from claude_tmux.claude.print_mode import PrintMode
 
-    # With no prompt, hook or agent, it makes no request. Anyone can read a command line.
-    permissions = settings.callers(config).get("permissions", {})
-    inert = json.dumps({"permissions": permissions, "disableAllHooks": True, "agent": ""})
-    argv = [claude, *spell("settings", inert)]
-    for field in ("print", "verbose", "no_session_persistence", "strict_mcp_config"):
-        argv += spell(field)
-    for field in ("input_format", "output_format"):
-        argv += spell(field, "stream-json")
-    for field in ("bare", "safe_mode", "restricted", "setting_sources"):
-        argv += [] if (values := config.given(field)) is None else spell(field, *values)
     try:
-        done = subprocess.run(
-            argv,
-            input=_INITIALIZE,
-            env=env,
-            cwd=config.cwd,
-            capture_output=True,
-            timeout=_PATIENCE,
-        )
-    except (OSError, subprocess.TimeoutExpired) as error:
-        raise StartupError(f"cannot ask Claude Code for its permission mode: {error}") from None
-    named = re.search(rb'"current_permission_mode":"(\w+)"', done.stdout)
-    return named[1].decode() if named else "default"
+        [about] = PrintMode(config, claude, env).ask({"subtype": "initialize"})
+    except ControlError as error:
+        raise StartupError(f"cannot learn Claude Code's permission mode: {error}") from None
+    return str(about.get("current_permission_mode", "default"))

@@ -9,6 +9,7 @@ from claude_tmux.config import Config
 from claude_tmux.errors import CLINotFoundError
 
 _SUFFIXES = (".exe", ".cmd", "") if sys.platform == "win32" else ("",)
+_OUR_NAMES = (b"claude-tmux", b"claude-tmux.exe", b"claude_tmux", b"claude_tmux.__main__")
 
 
 def find_claude(config: Config) -> str:
@@ -21,7 +22,7 @@ def find_claude(config: Config) -> str:
     for folder in [""] if os.path.isabs(wanted) else folders:
         for suffix in _SUFFIXES:
             path = os.path.join(folder, (wanted or "claude") + suffix)
-            if os.path.isfile(path) and os.access(path, os.X_OK) and not _is_us(path):
+            if os.path.isfile(path) and os.access(path, os.X_OK) and not _is_us(path, wanted):
                 if sys.platform == "win32":
                     from claude_tmux.claude.shim import behind_shim
 
@@ -46,6 +47,17 @@ def config_folder(config: Config) -> str:
     return config.path(chosen or os.path.join(home(config), ".claude"))
 
 
-def _is_us(path: str) -> bool:
-    """Someone may have linked `claude` to us, for a program that cannot be told another name."""
-    return os.path.basename(os.path.realpath(path)) == "claude-tmux"
+def _is_us(path: str, wanted: str) -> bool:
+    """`claude` may be a link to us, or a script that runs us, for a program that knows no other."""
+    if os.path.basename(os.path.realpath(path)) == "claude-tmux":
+        return True
+    try:
+        with open(path, "rb") as file:
+            head = file.read(4096)
+    except OSError:
+        return False
+    if wanted or not (head.startswith(b"#!") or path.endswith(".cmd")):
+        return False
+    code = [line for line in head.splitlines() if not line.lstrip().startswith(b"#")]
+    words = b" ".join(code).replace(b"\\", b"/").translate(None, b"\"'").split()
+    return any(word.rpartition(b"/")[2] in _OUR_NAMES for word in words)

@@ -83,8 +83,9 @@ class PromptBox:
                 if not self.parked:
                     await self._submit(mentions, prompt.images)
                 # Pausing the history would lose what a running agent adds to its transcript.
+                unlisted, asks_first = not (is_unsaved or self._agents), bool(prompt.documents)
                 await self._answer(
-                    {"text": prompt.text, "unlisted": not (is_unsaved or self._agents)}
+                    {"text": prompt.text, "unlisted": unlisted, "asksFirst": asks_first}
                 )
 
     async def _answer(self, prompt: object) -> None:

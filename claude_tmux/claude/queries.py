@@ -1,23 +1,41 @@
-"""What can be asked of a running Claude Code, through the relay."""
+"""What can be asked about a running Claude Code: through the relay, or else of print mode."""
 
 from __future__ import annotations
 
 import asyncio
 import re
 from collections.abc import Callable
+from functools import partial
 
-from claude_tmux.claude import commands, mcp
-from claude_tmux.claude.relay import Plugin, Relay
+from claude_tmux.claude import commands, history, mcp, settings, transcript
+from claude_tmux.claude.launch import Launch
+from claude_tmux.claude.mode_switch import ModeSwitch
+from claude_tmux.claude.print_mode import INERT, PrintMode
+from claude_tmux.claude.relay import CallError, Plugin, Relay
 from claude_tmux.codec import Json, decode
-from claude_tmux.config import Config
-from claude_tmux.errors import ControlError, InputError
+from claude_tmux.errors import ControlError, InputError, UsageError
 from claude_tmux.names import PRINT_MODE_NAMES
 from claude_tmux.rules import structured
 from claude_tmux.rules.plan import hidden_tools
+from claude_tmux.waiting import in_thread
+
+# The fields of print mode's answer to `initialize` that are as true of our Claude Code.
+_ABOUT = (
+    "agents",
+    "output_style",
+    "available_output_styles",
+    "models",
+    "account",
+    "claude_code_version",
+    "fast_mode_state",
+    "fast_mode_disabled_reason",
+)
 
 
 class Queries:
-    def __init__(self, relay: Relay, config: Config) -> None:
+    def __init__(self, relay: Relay, launch: Launch, print_mode: PrintMode) -> None:
+        config = launch.config
+        self.mode = ModeSwitch(launch, relay)
         self.servers = mcp.McpServers(relay, config)
         self.plugins: list[Plugin] = []
         self.version = ""
@@ -25,6 +43,9 @@ class Queries:
         self.to_server: Callable[[str, object], None] | None = None  # one of the client's own
         self._call = relay.call
         self._config = config
+        self._launch = launch
+        self._print_mode = print_mode
+        self._answers: asyncio.Future[tuple[list[Json] | BaseException]] | None = None
 
     async def describe(self) -> Json:
         """The fields of `system/init`."""
@@ -50,9 +71,83 @@ class Queries:
         servers = [{"name": s["name"], "status": s["status"]} for s in self.servers.statuses()]
         return {**self.inventory, "mcp_servers": servers}
 
-    async def commands(self) -> list[Json]:
-        listed = filter(commands.runs, await self._call("command.list"))
-        return [{"name": each["name"], "description": each["description"]} for each in listed]
+    async def look_ahead(self) -> None:
+        """Begin to ask print mode, which takes about as long as our Claude Code does to start."""
+        if not self._answers:
+            ask = partial(
+                self._print_mode.ask, {"subtype": "initialize"}, {"subtype": "get_settings"}
+            )
+            self._answers = asyncio.gather(in_thread(ask), return_exceptions=True)
+
+    async def _answer(self, number: int) -> Json:
+        await self.look_ahead()
+        assert self._answers
+        [answers] = await asyncio.shield(self._answers)
+        if isinstance(answers, BaseException):
+            raise answers
+        return answers[number]
+
+    async def about(self) -> Json:
+        """The answer to `initialize`."""
+        about, listed = await asyncio.gather(self._answer(0), self._call("command.list"))
+        theirs = {command["name"]: command for command in about.get("commands", [])}
+        ours = [
+            theirs.get(each["name"])
+            or {"name": each["name"], "description": each["description"], "argumentHint": ""}
+            for each in filter(commands.runs, listed)
+        ]
+        return {name: about[name] for name in _ABOUT if name in about} | {"commands": ours}
+
+    async def settings(self) -> Json:
+        """The answer to `get_settings`, without what we added to keep print mode inert."""
+        answer = await self._answer(1)
+        given = settings.callers(self._config)
+        sources = [
+            each | {"settings": given} if each["source"] == "flagSettings" else each
+            for each in answer["sources"]
+        ]
+        sources = [each for each in sources if each["settings"]]
+        effective = {k: v for k, v in answer["effective"].items() if k not in INERT}
+        for source in sources:  # weakest first
+            effective |= {k: v for k, v in source["settings"].items() if k in INERT}
+        return answer | {"effective": effective, "sources": sources}
+
+    async def hold_tools(self, mode: str) -> bool:
+        return await self.mode.hold(mode)
+
+    async def turn_to(self, mode: str) -> None:
+        await self.mode.turn_to(mode)
+
+    async def release_tools(self) -> None:
+        await self.mode.release()
+
+    async def rewind(self, uuid: str) -> None:
+        """Drop what follows a message of the conversation that was resumed."""
+        config, resumed = self._config, self._launch.resumed or ""
+        if dropped := config.resume_drops_turn:  # which asks Claude Code to check what is lost
+            flags = {"resume": resumed, "resume_session_at": uuid, "resume_drops_turn": dropped}
+            try:
+                await in_thread(lambda: self._print_mode.ask({"subtype": "initialize"}, **flags))
+            except ControlError as error:
+                raise InputError(str(error)) from None
+        path = history.transcript_path(config, resumed) or ""
+        if not (chain := await in_thread(lambda: transcript.ancestors(path, uuid))):
+            raise InputError(f"No message found with message.uuid of: {uuid}")
+        session_id, kept = self._launch.session_id, {record.uuid for record in chain}
+        handles = await self._call("session.handles", session_id)
+        count = max((n for n, handle in enumerate(handles, 1) if handle in kept), default=0)
+        replies = (record.uuid for record in chain if isinstance(record, transcript.Assistant))
+        try:
+            if next(replies, None) not in handles:
+                raise CallError(
+                    "it is on another branch, or before the first reply or a compaction"
+                )
+            if count < len(handles):
+                await self._call("session.rewind", session_id, count)
+        except CallError as error:
+            raise UsageError(
+                f"--resume-session-at can go back only to the end of a turn, not to {uuid}: {error}"
+            ) from None
 
     async def mcp_status(self) -> list[Json]:
         await self.servers.refresh()

@@ -26,6 +26,7 @@ Call = Literal[
     "prompt.fill", "prompt.read", "prompt.submit", "command.list", "command.run", "tool.list",
     "tool.call", "mcp.connect", "mcp.call", "turn.abort", "session.append", "session.cwd",
     "session.id", "session.info", "session.model", "session.usage", "settings.read", "release",
+    "session.handles", "session.rewind", "tools.hold", "tools.judged", "agent.register",
 ]
 # fmt: on
 _NESTED = ("origin", "message")
@@ -36,6 +37,7 @@ class Hello(ev.Event, tag="hello"):
     """The relay has loaded, and asks for the plan."""
 
     version: str
+    transcript: str = msgspec.field(default="", name="transcriptPath")
     modes: Json = {}  # the `defaultMode` in each source of settings, as Claude Code has loaded them
     agent_type: str = msgspec.field(default="", name="agentType")  # that the session runs as
 
@@ -83,6 +85,10 @@ class Taken(ev.Event, tag="taken"):
     """It has the prompt."""
 
 
+class Held(ev.Event, tag="held"):
+    """A tool call waits, as it was ordered to, for the answer."""
+
+
 class Released(ev.Event, tag="released"):
     """Its hooks now let everything pass, and it will say no more."""
 
@@ -112,7 +118,7 @@ _DECODER: msgspec.json.Decoder[ev.Event] = msgspec.json.Decoder(
     | ev.Row | ev.TurnStart | ev.TurnEnd | ev.Step | ev.StepEnd | ev.Chunk | ev.Spawn | ev.Agent
     | ev.Fork | ev.Report | ev.Oversized | ev.Ending | ev.Scheduled | ev.Dropped | Lost
     | ev.ToolCheck | ev.ToolJudge | ev.ToolRun | ev.ToolDone | ev.Output
-    | ev.HookStart | ev.Hook | ev.State | ev.Submitted
+    | ev.HookStart | ev.Hook | ev.State | ev.Submitted | ev.Skills | ev.Compaction | Held
 )  # fmt: skip
 
 

@@ -17,6 +17,7 @@ from claude_tmux.claude import (
     transcript,
 )
 from claude_tmux.claude.bridge_host import BridgeHost
+from claude_tmux.claude.completer import Completer
 from claude_tmux.claude.driver import Driver, Restart
 from claude_tmux.claude.launch import Launch
 from claude_tmux.claude.prompt_box import PLACEHOLDER, WITHDRAWN, PromptBox
@@ -25,15 +26,17 @@ from claude_tmux.claude.start_up import Owner
 from claude_tmux.claude.state_file import locked
 from claude_tmux.codec import Json, present
 from claude_tmux.config import Config
-from claude_tmux.errors import ProcessError
+from claude_tmux.errors import ProcessError, UsageError
+from claude_tmux.names import new_id
 from claude_tmux.protocol.prompt import Prompt
 from claude_tmux.registry import GRACE
 from claude_tmux.rules import events as ev
 from claude_tmux.rules.held import DISPLAY
-from claude_tmux.waiting import first, in_thread
+from claude_tmux.waiting import first
 
 _NO_PLUGINS = "this Claude Code, or its policy"
 _GOES_ON = ("clear", "resume", "unload")  # why a conversation may end while its process does not
+_PREFIX = "tmux-relay:"
 _SIGKILL = 9
 _USUAL_START = 1  # seconds
 
@@ -46,10 +49,12 @@ class RelayDriver(Driver):
         assert launch.listener
         self._relay = wire.Relay(launch.listener, self.terminal.pid, self._receive, self._fault)
         self._box = PromptBox(launch, self._relay)
-        self._queries = Queries(self._relay, launch.config)
+        self._completer = Completer(
+            owner, launch.folder.name, self._relay, self._log, self._tasks, self._emit
+        )
+        self._queries = Queries(self._relay, launch, self._print_mode)
         self._hello: wire.Hello | None = None
         self._ready = self._released = self._hears_hooks = False
-        self._held: list[ev.Event] | None = None  # while we wait for hooks in the background
         self._bridges = launch.bridge and BridgeHost(launch.bridge, owner.request, self._fault)
         self._queries.to_server = self._bridges.send if self._bridges else None
         self._spawned()
@@ -66,6 +71,13 @@ class RelayDriver(Driver):
 
     async def park(self) -> None:
         await self._box.park()
+
+    async def describe(self) -> Json:
+        return await self._queries.describe() | await super().describe()
+
+    async def rewind_files(self, session_id: str, request: Json) -> Json:
+        await self._completer.until_saved()
+        return await super().rewind_files(session_id, request)
 
     def obey(self, order: ev.Order) -> None:
         match order:
@@ -99,7 +111,9 @@ class RelayDriver(Driver):
         if (mode := modes.confirmed(config, hello.modes)) != self.launch.mode:
             raise Restart(f"the settings ask for {mode} mode", permission_mode=mode)
         displays = _has_display_hook(config, self._queries.plugins)
-        self._relay.answer(hello.id, plan | {"hears": plan["hears"] + [DISPLAY] * displays})
+        stand_ins = {name: f"{_PREFIX}{name}" for name in self.launch.long_agents}
+        hears = plan["hears"] + [DISPLAY] * displays
+        self._relay.answer(hello.id, plan | {"hears": hears, "agentTypes": stand_ins})
         self._queries.version = hello.version
         self._log.read()
         await self._changes.until(
@@ -114,6 +128,10 @@ class RelayDriver(Driver):
                     f"a {DISPLAY} hook", self.lacks, capabilities.HOOK_EVENTS
                 )
             self._emit(ev.Displays())
+        for name, definition in self.launch.long_agents.items():
+            await self._relay.call("agent.register", {**definition, "name": name})
+        if config.resume_session_at:
+            await self._queries.rewind(config.resume_session_at)
         if hello.agent_type:  # Claude Code submits an initial prompt ahead of ours
             await self.park()
 
@@ -153,10 +171,20 @@ class RelayDriver(Driver):
         if command := commands.find(prompt.text, listed) if listed else None:
             await self._run(command)
         elif is_busy and prompt.is_plain and not self._box.parked:  # a key would cut a turn short
-            self._emit(ev.Submitted(await self._relay.call("prompt.submit", prompt.text, True)))
+            dropped = await self._relay.call("prompt.submit", prompt.text, True)
+            self._completer.pass_on(ev.Submitted(dropped, at=ev.now()))
         else:
+            if prompt.documents:
+                await self._store(prompt.documents)
             await self._box.hand_over(prompt)
         self._queries.inventory = None
+
+    async def _store(self, documents: tuple[bytes, ...]) -> None:
+        """Neither the prompt box nor a plugin can add a PDF to a conversation, but Read can."""
+        if "Read" not in await self._relay.call("tool.list"):
+            raise UsageError("a PDF in a prompt needs the Read tool")
+        paths = [self.launch.folder.write(f"{new_id()}.pdf", each) for each in documents]
+        self._completer.pass_on(ev.Documents(paths))
 
     async def _run(self, command: commands.Command) -> None:
         call = self._relay.call
@@ -169,8 +197,11 @@ class RelayDriver(Driver):
             idle = (await call("session.info"))["state"]["status"] == "idle"
             if not self._hears_hooks:
                 await self._tell_session()  # `/clear` begins another conversation
-        cost = (await call("session.usage", {})).get("cost", {}).get("usd")
-        self._emit(ev.CommandRan(text, idle or self._box.idle, cost, at=ev.now()))
+        usage = await call("session.usage", {})
+        cost, window = usage.get("cost", {}).get("usd"), usage.get("context", {}).get("window")
+        self._completer.pass_on(
+            ev.CommandRan(text, idle or self._box.idle, cost, window, at=ev.now())
+        )
 
     async def _continue(self, text: str) -> None:
         if dropped := await self._relay.call("prompt.submit", text, True):
@@ -185,9 +216,10 @@ class RelayDriver(Driver):
 
     def _receive(self, event: ev.Event) -> None:
         self._box.observe(event)
+        self._queries.mode.observe(event)
         match event:
             case wire.Hello():
-                self._hello = event
+                self._hello, self._completer.transcript = event, event.transcript
             case wire.Ready():
                 self._ready = True
             case wire.Plugin():
@@ -201,7 +233,7 @@ class RelayDriver(Driver):
                 self._relay.answer(event.id, None)
             case wire.Released():
                 self._released = True
-            case wire.Parked() | wire.Unparked() | wire.Taken():
+            case wire.Parked() | wire.Unparked() | wire.Taken() | wire.Held():
                 pass
             case ev.Row(door="notice") if WITHDRAWN in event.message.text:
                 pass
@@ -214,9 +246,10 @@ class RelayDriver(Driver):
             case ev.Row(door="queue"):
                 if self._box.parked:  # which would hold the notification back for ever
                     self._tasks.start(self._box.unpark())
-                self._emit(event)
+                self._emit(event)  # ahead of a turn's end that waits for the hook that sent it
             case _:
-                self._pass_on(event)
+                self._hears_hooks |= isinstance(event, ev.Hook) and event.name == "SessionStart"
+                self._completer.pass_on(event)
         self._changes.notify()
 
     async def _kill(self) -> None:
@@ -227,34 +260,6 @@ class RelayDriver(Driver):
         async with locked(self._owner.config):
             with contextlib.suppress(OSError):
                 os.kill(self._relay.peer or self.status.pid, _SIGKILL)
-
-    def _pass_on(self, event: ev.Event) -> None:
-        """Add what only the debug log knows."""
-        log = self._log
-        if self._held is None and isinstance(event, ev.ToolCheck | ev.TurnEnd):
-            log.read()
-            # Print mode waits for these hooks too, unless its input is a stream.
-            if log.rewake_hooks and not self._owner.config.streams_input:
-                self._held = []
-                self._tasks.start(self._wait_for_hooks())
-        if self._held is not None:
-            self._held.append(event)
-            return
-        if isinstance(event, ev.ToolCheck):
-            log.complete(event)
-        self._hears_hooks |= isinstance(event, ev.Hook) and event.name == "SessionStart"
-        self._emit(event)
-
-    async def _wait_for_hooks(self) -> None:
-        from claude_tmux.registry.processes import wait_for
-
-        waited, self._log.rewake_hooks = self._log.rewake_hooks, set()
-        await in_thread(lambda: wait_for(waited, self.status.name))
-        for _ in range(2):  # Claude Code has reaped them, and acts on that before it answers twice
-            await self._relay.call("session.id")
-        held, self._held = self._held or [], None
-        for event in held:
-            self._pass_on(event)
 
     # Ending
 

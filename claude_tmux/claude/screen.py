@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from claude_tmux.errors import ClaudeTmuxError, InputError, ProcessError, StartupError
+from claude_tmux.flags import suggestion
 from claude_tmux.terminal import Terminal
 
 _LINES = 20
@@ -34,7 +35,9 @@ def exit_error(terminal: Terminal, code: int, started: bool) -> ClaudeTmuxError:
         return ProcessError(f"Claude Code {how} before the run was over")
     words = plain(terminal.output()).strip()
     if code == 1 and _REFUSAL.match(words):
-        return InputError(redact(words))
+        unknown = re.match(r"error: unknown option '([^'=]+)", words)
+        hint = suggestion(unknown[1]) if unknown else ""
+        return InputError(redact(words.partition("\n")[0] + hint if hint else words))
     return StartupError(f"Claude Code {how} as it started. It showed:{shown(terminal)}")
 
 

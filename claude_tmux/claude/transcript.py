@@ -10,17 +10,23 @@ from typing import Any
 import msgspec
 
 from claude_tmux.claude.history import tail
-from claude_tmux.codec import Json, decode
+from claude_tmux.codec import Json, decode, present, snake_case
 from claude_tmux.rules.events import Exited, Spent
 from claude_tmux.rules.usage import TOKENS
 
 DEFERRED = "A hook deferred the call"  # our notice in the conversation, before the call's id
 _DEFERRED_IN_PRINT_MODE = "hook_deferred_tool"
+DETAILS = {
+    "informational": ("level", "tag"),
+    "compact_boundary": ("compact_metadata", "logical_parent_uuid"),
+    "model_fallback": ("trigger", "original_model", "fallback_model"),
+}
 _BUFFER = 1024 * 1024  # lines are long, and the default makes many reads of each
 
 
 class Record(msgspec.Struct, rename="camel", kw_only=True, tag_field="type", gc=False):
     uuid: str = ""
+    parent_uuid: str | None = None
     timestamp: str = ""
     is_sidechain: bool = False
 
@@ -58,7 +64,12 @@ class Message(msgspec.Struct, gc=False):
 class Assistant(Record, tag="assistant"):
     message: Message
     is_api_error_message: bool = False
+    request_id: str | None = None
+    error: Any = None
+    api_error: Any = None
     api_error_status: int | None = None
+    api_error_type: Any = None
+    api_error_params: Any = None
 
 
 class User(Record, tag="user"):
@@ -76,6 +87,13 @@ class System(Record, tag="system"):
     subtype: str = ""
     content: str = ""
     prevent_continuation: bool = False
+    level: str | None = None
+    tag: str | None = None
+    compact_metadata: Any = None
+    logical_parent_uuid: str | None = None
+    trigger: Any = None
+    original_model: str | None = None
+    fallback_model: str | None = None
 
 
 class Attachment(Record, tag="attachment"):
@@ -91,6 +109,10 @@ class QueueOperation(Record, tag="queue-operation"):
     content: str = ""
 
 
+class Request(Record, tag="api-request"):
+    params: Json = {}
+
+
 class CostState(Record, tag="cost-state"):
     """Written as Claude Code exits."""
 
@@ -100,7 +122,7 @@ class CostState(Record, tag="cost-state"):
 
 
 _DECODER: msgspec.json.Decoder[Record] = msgspec.json.Decoder(
-    Assistant | User | System | Attachment | QueueOperation | CostState
+    Assistant | User | System | Attachment | QueueOperation | Request | CostState
 )
 
 
@@ -126,8 +148,8 @@ class Follower:
         self.path = path
         self._offset = offset
 
-    def read(self) -> Iterator[Record]:
-        """Those since the last call. A half-written line is left for the next."""
+    def lines(self) -> Iterator[bytes]:
+        """Those since the last call. A half-written one is left for the next."""
         if not os.path.exists(self.path):
             return
         with open(self.path, "rb", _BUFFER) as file:
@@ -136,8 +158,41 @@ class Follower:
                 if not line.endswith(b"\n"):
                     return
                 self._offset += len(line)
-                if record := parse(line):
-                    yield record
+                yield line
+
+    def read(self) -> Iterator[Record]:
+        return filter(None, map(parse, self.lines()))
+
+
+def details(record: Record) -> Json:
+    """What print mode's message says of an error or a notice, and the relay's row does not."""
+    fields = ("error", "api_error", "api_error_status", "api_error_type", "api_error_params")
+    if isinstance(record, Assistant):
+        error = {name: getattr(record, name) for name in (*fields, "is_api_error_message")}
+        return present(
+            {"request_id": record.request_id} | (error if record.is_api_error_message else {})
+        )
+    names = DETAILS.get(record.subtype, ()) if isinstance(record, System) else ()
+    return present({name: snake_case(getattr(record, name)) for name in names})
+
+
+def ancestors(path: str, uuid: str) -> list[Record]:
+    """A record, and those that lead to it, latest first."""
+    by_uuid = {record.uuid: record for record in Follower(path).read() if record.uuid}
+    chain = []
+    while record := by_uuid.pop(uuid, None):
+        chain.append(record)
+        uuid = record.parent_uuid or ""
+    return chain
+
+
+def max_output(path: str) -> dict[str, int]:
+    """How long the response to the latest request could be, by its model."""
+    request = last(path, b'{"type":"api-request",')
+    params = request.params if isinstance(request, Request) else {}
+    return (
+        {params["model"]: params["max_tokens"]} if {"model", "max_tokens"} <= params.keys() else {}
+    )
 
 
 def deferred_call(path: str) -> Json | None:
@@ -172,15 +227,11 @@ def exited(path: str | None, turn_began: int | None) -> Exited:
     """`turn_began` is given for a turn that never ended."""
     if path is None:
         return Exited()
-    error, usage = last(path, b'"isApiErrorMessage":true'), None
+    usage = None
     if turn_began:
-        records = Follower(path).read()
-        usage = tokens(
-            r.message for r in records if isinstance(r, Assistant) and r.at >= turn_began
-        )
-    return Exited(
-        spent(path), usage, error.api_error_status if isinstance(error, Assistant) else None
-    )
+        replies = (r for r in Follower(path).read() if isinstance(r, Assistant))
+        usage = tokens(reply.message for reply in replies if reply.at >= turn_began)
+    return Exited(spent(path), usage, max_output(path))
 
 
 def tokens(blocks: Iterable[Message]) -> Json:

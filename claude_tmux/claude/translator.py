@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from claude_tmux.claude import transcript as records
 from claude_tmux.codec import Json
 from claude_tmux.rules import events as ev
 from claude_tmux.rules.rows import as_checked, is_interruption
+from claude_tmux.rules.usage import counts
 
 
 class Translator:
@@ -75,10 +76,14 @@ class Translator:
         self._calls |= {b["id"]: b for b in message.blocks if b["type"] == "tool_use"}
         if not failed:
             self._responses.append(message)
-        response = {"id": message.id, "stop_reason": message.stop_reason}
-        content = ev.Message("assistant", content=message.blocks)
+        usage = counts(asdict(message.usage))
+        response = {"id": message.id, "stop_reason": message.stop_reason, "usage": usage}
+        content, origin = (
+            ev.Message("assistant", content=message.blocks),
+            ev.Origin(model=message.model or ""),
+        )
         yield ev.Row(
-            "response", content, record.uuid, ev.Origin(model=message.model or ""), response, at=at
+            "response", content, record.uuid, origin, response, records.details(record), at=at
         )
         if failed:  # no `turn_duration` follows
             yield from self._end("error", at)
@@ -103,4 +108,4 @@ def _row(
     door: str, kind: str, text: str, record: records.Record, at: int, name: str = ""
 ) -> ev.Row:
     message = ev.Message(kind, name, [{"type": "text", "text": text}])
-    return ev.Row(door, message, record.uuid, at=at)
+    return ev.Row(door, message, record.uuid, details=records.details(record), at=at)

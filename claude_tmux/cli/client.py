@@ -76,7 +76,7 @@ class Client:
     def _pass_output(self) -> None:
         try:
             self._exit_code, error = self._follow()
-            if error:
+            if error and str(error):
                 self._write(stdio.err, stdio.explain(error))
             self._write(stdio.err, b"")
         finally:

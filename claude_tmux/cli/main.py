@@ -8,16 +8,18 @@ import os
 from claude_tmux import __version__, sockets
 from claude_tmux.argv import parse
 from claude_tmux.claude.settings import with_variables
-from claude_tmux.cli import prompt, stdio
+from claude_tmux.cli import prompt, stand_in, stdio
 from claude_tmux.cli.client import Client
 from claude_tmux.config import Config
 from claude_tmux.errors import ClaudeTmuxError, UsageError
 from claude_tmux.host import Miss, wire
 
 
-def run(argv: list[str]) -> int:
+def run(argv: list[str], program: str = "") -> int:
     stdio.reserve()
     try:
+        if (code := stand_in.run_if_theirs(program, argv)) is not None:
+            return code
         return _dispatch(parse(argv, dict(os.environ), _current_folder()))
     except ClaudeTmuxError as error:
         stdio.err(stdio.explain(error))

@@ -14,7 +14,14 @@ import msgspec
 
 from claude_tmux.codec import Json, decode
 from claude_tmux.config import Config
-from claude_tmux.errors import ClaudeTmuxError, InputError, ProcessError, RunTimeoutError
+from claude_tmux.errors import (
+    ClaudeTmuxError,
+    InputError,
+    ProcessError,
+    QuietStop,
+    RunTimeoutError,
+    SignalError,
+)
 from claude_tmux.host import wire
 from claude_tmux.host.lease import Lease
 from claude_tmux.protocol.client import Client
@@ -69,7 +76,9 @@ class Connection(Client):
 
     def stop(self, error: ClaudeTmuxError) -> None:
         if self._lease:
-            self._lease.run.fail(error)
+            run = self._lease.run
+            is_normal = self.config.streams_input and run.rules.settled
+            run.fail(QuietStop(error) if is_normal and isinstance(error, SignalError) else error)
         elif self._work and not self._stopped:
             self._stopped = error
             self._work.cancel()

@@ -9,6 +9,7 @@ from claude_tmux.flags import BY_FIELD
 _SHELL_NOISE = ("_", "OLDPWD", "SHLVL")
 _NAMES = {field: flag.name for field, flag in BY_FIELD.items()}
 _NAMES |= {"cwd": "the folder", "hooks": "the hook callbacks", "unknown": "the unknown flags"}
+_NAMES |= {"skills": "the skills", "asks_when_unchecked": "who stands in for auto mode's check"}
 
 LaunchKey = dict[str, object]
 

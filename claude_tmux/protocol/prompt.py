@@ -25,11 +25,12 @@ class Image(NamedTuple):
 class Prompt(NamedTuple):
     text: str
     images: tuple[Image, ...] = ()
+    documents: tuple[bytes, ...] = ()  # PDFs
     verbatim: bool = False  # it calls no command and mentions no file, whatever it looks like
 
     @property
     def may_be_command(self) -> bool:
-        return self.text.startswith("/") and not (self.images or self.verbatim)
+        return self.text.startswith("/") and not (self.images or self.documents or self.verbatim)
 
     @property
     def mentions(self) -> list[str]:
@@ -40,14 +41,14 @@ class Prompt(NamedTuple):
     @property
     def is_plain(self) -> bool:
         """Whether it is only text, and so needs nothing of Claude Code's prompt box."""
-        return not (self.images or self.may_be_command or self.mentions)
+        return not (self.images or self.documents or self.may_be_command or self.mentions)
 
     @classmethod
     def of(cls, message: Json) -> Prompt:
-        """The prompt in a user message, whose content is a string, or text and image blocks."""
+        """The prompt in a user message: a string, or blocks of text, images and PDFs."""
         content = message["message"]["content"]
         blocks = [{"type": "text", "text": content}] if isinstance(content, str) else content
-        texts, images = [], []
+        texts, images, documents = [], [], []
         for block in blocks if isinstance(blocks, list) else [blocks]:
             match block:
                 case {"type": "text", "text": str(text)}:
@@ -55,17 +56,29 @@ class Prompt(NamedTuple):
                 case {"type": "image", "source": {"media_type": kind, "data": str(data)}} if (
                     kind in _IMAGE_TYPES
                 ):
-                    try:
-                        images.append(Image(kind.removeprefix("image/"), binascii.a2b_base64(data)))
-                    except ValueError as error:
-                        raise UsageError(f"an image's data is not base64: {error}") from None
+                    images.append(Image(kind.removeprefix("image/"), _bytes(data, "an image")))
+                case {
+                    "type": "document",
+                    "source": {"media_type": "application/pdf", "data": str(data)},
+                }:
+                    documents.append(_bytes(data, "a document"))
+                case {"type": "document", "source": {"type": "text", "data": str(text)}}:
+                    texts.append(text)
                 case _:
                     raise UsageError(
-                        f"a prompt can hold text and base64 images, but not {str(block)[:80]}"
+                        f"a prompt can hold text, base64 images and PDFs, but not {str(block)[:80]}"
                     )
-        if not images and not "".join(texts).strip():
+        if not (images or documents or "".join(texts).strip()):
             raise InputError("Error: The message has no text and no image")
-        return cls("\n".join(texts), tuple(images), bool(message.get("client_composed")))
+        text = "\n".join(texts) or ("." if documents else "")
+        return cls(text, tuple(images), tuple(documents), bool(message.get("client_composed")))
+
+
+def _bytes(data: str, what: str) -> bytes:
+    try:
+        return binascii.a2b_base64(data)
+    except ValueError as error:
+        raise UsageError(f"{what}'s data is not base64: {error}") from None
 
 
 def user_message(content: str | list[Json]) -> Json:

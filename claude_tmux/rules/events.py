@@ -47,7 +47,8 @@ class Row(Event, tag="row"):
     message: Message
     uuid: str = ""
     origin: Origin = field(default_factory=Origin)
-    response: Json = {}  # its id and stop reason, which only the transcript has
+    response: Json = {}  # its id, stop reason and usage, from the transcript
+    details: Json = {}  # more fields of print mode's message, from there or from the debug log
 
 
 class TurnStart(Event, tag="turn.start"):
@@ -59,6 +60,8 @@ class TurnEnd(Event, tag="turn.end"):
     usage: Json | None = None
     cost: float | None = None
     answer: str | None = None  # a subagent's
+    window: int | None = None  # the model's context, in tokens
+    max_output: dict[str, int] = {}  # by model
 
 
 class Ending(Event, tag="ending"):
@@ -73,7 +76,7 @@ class Oversized(Event, tag="oversized"):
 
 
 class Step(Event, tag="step"):
-    """A request is about to be made. The answer says whether it may."""
+    """A request is about to be made. If it is a question, the answer says whether it may."""
 
     index: int
     model: str = ""
@@ -81,6 +84,7 @@ class Step(Event, tag="step"):
 
 
 class StepEnd(Event, tag="step.end"):
+    usage: Json | None = None
     cost: float | None = None
 
 
@@ -170,6 +174,7 @@ class Hook(Event, tag="hook"):
     name: str
     input: Json = {}
     result: Json = {}
+    began: int = 0
 
 
 class State(Event, tag="state"):
@@ -192,6 +197,16 @@ class Agent(Event, tag="agent"):
     """A type of subagent is on offer."""
 
     name: str
+
+
+class Compaction(Event, tag="compaction"):
+    outcome: str | None = None  # once it is over
+
+
+class Skills(Event, tag="skills"):
+    """The model is about to be told of these skills. The answer is the text to tell it."""
+
+    text: str
 
 
 class Submitted(Event, tag="submitted"):
@@ -228,11 +243,23 @@ class Exited(Struct):
 
     spent: Spent | None = None
     usage: Json | None = None  # of the latest turn, if that was broken off
-    api_error_status: int | None = None
+    max_output: dict[str, int] = {}
 
 
 class Entered(Event):
     """A prompt that was sent to steer a turn has joined it, or begun the next."""
+
+    message: Json
+
+
+class Documents(Event):
+    """The prompt that is coming has PDFs, which are in these files."""
+
+    paths: list[str]
+
+
+class ModeChanged(Event):
+    mode: str
 
 
 class Described(Event):
@@ -257,6 +284,7 @@ class CommandRan(Event):
     text: str
     idle: bool
     cost: float | None
+    window: int | None = None
 
 
 class TaskStopped(Event):

@@ -76,7 +76,14 @@ class Forks:
         prompt = loop.rows[0].message.text if loop.rows else ""
         spawn = Spawn(call or f"forked-command-{name}", prompt, agent=agent)
         if loop.rows and not loop.shown:
-            yield tasks.started(agent, call, f"/{name}", "local_agent") | _AMBIENT
+            yield (
+                tasks.started(agent, call, f"/{name}", "local_agent")
+                | _AMBIENT
+                | {
+                    "is_backgrounded": False,
+                    "prompt": prompt,
+                }
+            )
         for row in loop.rows[loop.shown :]:
             yield from rows.of_subagent(row, spawn, self._with_text)
         loop.shown = len(loop.rows)

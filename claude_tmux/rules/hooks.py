@@ -50,7 +50,8 @@ class HookEvents:
             refusal = hook.result.get("block") or hook.result.get("deny")
             output = refusal or "\n".join(hook.result.get("additionalContext", []))
             outcome = "error" if refusal else "success"
-            yield {**fields, "subtype": "hook_response", "output": output, "outcome": outcome}
+            streams = {"output": output, "stdout": "", "stderr": ""}
+            yield {**fields, "subtype": "hook_response", **streams, "outcome": outcome}
 
 
 def callback_input(hook: Hook, session: Json) -> Json:

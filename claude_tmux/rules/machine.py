@@ -17,17 +17,19 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from claude_tmux.codec import Json
+from claude_tmux.codec import Json, present
 from claude_tmux.config import Config
 from claude_tmux.names import new_id
-from claude_tmux.rules import events as ev, rows
+from claude_tmux.rules import events as ev, rows, skills
 from claude_tmux.rules.events import Abort, Answer, Outcome
 from claude_tmux.rules.forks import Forks
 from claude_tmux.rules.held import DISPLAY, Held
 from claude_tmux.rules.hooks import STOP_FIELDS, HookEvents
+from claude_tmux.rules.own_calls import OwnCalls
 from claude_tmux.rules.partial import Partials
 from claude_tmux.rules.permissions import Permissions
 from claude_tmux.rules.plan import plan
+from claude_tmux.rules.sent import Sent
 from claude_tmux.rules.structured import ATTEMPTS, NUDGE, Structured
 from claude_tmux.rules.tasks import Tasks
 from claude_tmux.rules.turn import (
@@ -38,13 +40,15 @@ from claude_tmux.rules.turn import (
     out_of_budget,
     out_of_turns,
 )
-from claude_tmux.rules.usage import TOKENS, Usage
+from claude_tmux.rules.usage import Usage, counts
 
 _TOO_LONG = "Prompt is too long"
 _RESUME, _RESUME_VARIABLE = "Continue from where you left off.", "CLAUDE_CODE_RESUME_PROMPT"
 _CUT_OFF = "The response above may be incomplete."
 _GO_ON = "Your last response was cut off. Give its unfinished text again in full, with no apology."
 _MOST_CUTS = 3
+_STATUS: Json = {"type": "system", "subtype": "status"}
+_BLOCKED = {"level": "warning", "prevent_continuation": True}
 _OURS = ("composer", "plugin", "human", "")  # origins of a prompt
 _SESSION_FIELDS = ("session_id", "transcript_path", "cwd", "permission_mode")
 # After these, what the model says next is a new response.
@@ -64,16 +68,17 @@ class Rules:
         self.calls: dict[str, Json] = {}  # tool calls that have no result yet
         self.halted = False  # a limit was reached, or the turn was cut short
         self.has_crons = False
+        self.stored_as: dict[str, str] = {}  # Claude Code's uuid for a prompt, by the caller's
         self.steering = 0  # prompts that were sent into a turn, and have not entered yet
         # Those that come before the caller's first.
         self.own_prompts = [config.variable(_RESUME_VARIABLE) or _RESUME] * bool(launched.deferred)
         self.permissions = Permissions(launched.may_bypass)
         self._launched = launched
         self._next: Turn | None = None  # of the prompt that was handed over, until it enters
-        self._replay = launched.deferred
+        self._own_calls = OwnCalls(launched.deferred)
         self._forks = Forks(config.forward_subagent_text)
-        self._held = Held()
-        self._later: list[ev.Event] = []  # a turn's end and what follows, while `_held` is not done
+        self.held = Held()
+        self._later: list[ev.Event] = []  # a turn's end and what follows, while hooks display it
         self._hook_events = HookEvents(launched.hooks)
         self._structured = Structured(config.json_schema) if config.json_schema else None
         self._partials = Partials() if config.include_partial_messages else None
@@ -82,6 +87,7 @@ class Rules:
         self._tool_results: dict[str, Any] = {}
         self._command_text: str | None = None
         self._stopped: tuple[str, ...] = ()
+        self._mode_since = 0
         self._waiting_since = 0  # for the model
         self._state = ev.State("idle")
         self.waiting_for: str | None = None  # a dialog that nothing of ours is going to answer
@@ -110,22 +116,23 @@ class Rules:
         turn = self.turn
         return bool(turn and self.calls and turn.stop_reason == "tool_use" and not self.halted)
 
-    def handed_over(self, at: int, text: str = "") -> None:
+    def handed_over(self, at: int, message: Json | None = None, text: str = "") -> None:
         self.halted, self._next = False, Turn(at, prompted=True)
+        self._next.sent.messages += filter(None, [message])
         self._next.command = text[1:200].partition(" ")[0].strip()
 
     def feed(self, event: ev.Event) -> list[Outcome]:
         outcomes: list[Outcome] = []
         for due in self._in_order(event):
             for outcome in self._react(due):
+                outcomes += self.held.release()
                 if not isinstance(outcome, dict):
                     outcomes.append(outcome)
                 elif outcome["type"] == "stream_event":
                     outcomes.append(self.stamp(outcome))
                 else:
-                    self._held.take(self.stamp(outcome))
-                    outcomes += self._held.release()
-        outcomes += self._held.release()
+                    self.held.take(self.stamp(outcome))
+        outcomes += self.held.release()
         is_stuck = self._state.status == "waiting" and not self.permissions.deciding
         what = (self._state.waiting_for or "an answer") if is_stuck else None
         if what != self.waiting_for:
@@ -133,31 +140,35 @@ class Rules:
             outcomes.append(ev.NeedPerson(what))
         return outcomes
 
-    def fail(self, reason: str, at: int) -> Json:
+    def fail(self, reason: str, at: int, message: Json | None = None) -> Json:
         """The result of a prompt that cannot run, or of a run that cannot go on."""
         turn, self._next = self._next or self.turn or Turn(at, prompted=True), None
         turn.failure = cut_short(reason)
+        turn.sent.messages = turn.sent.messages or [message or {}]
         return self.stamp(self._close(turn, at))
 
     def made_exact(self, result: Json, exited: ev.Exited) -> Json:
         """The last result, once Claude Code has exited."""
         self.usage.restore(exited.spent)
-        known = {"usage": exited.usage}
-        if result.get("terminal_reason") == "api_error":
-            known["api_error_status"] = exited.api_error_status  # type: ignore[assignment]
-        return result | self.usage.fields() | {name: v for name, v in known.items() if v}
+        self.usage.limit("maxOutputTokens", exited.max_output)
+        known = {"usage": counts(exited.usage)} if exited.usage else {}
+        return result | self.usage.fields() | known
 
     def stamp(self, message: Json) -> Json:
-        uuid = message.get("uuid") or new_id()
-        return {**message, "session_id": self.session["session_id"], "uuid": uuid}
+        fields = {"session_id": self.session["session_id"], "uuid": message.get("uuid") or new_id()}
+        if message["type"] in ("system", "result", "rate_limit_event"):
+            fields["written_at"] = rows.timestamp(ev.now())
+        return message | fields
 
     def _in_order(self, event: ev.Event) -> list[ev.Event]:
         """A turn ends only once its text has been displayed."""
         if isinstance(event, ev.Hook | ev.HookStart) and event.name == DISPLAY:
-            self._held.displayed(event)
-            later, self._later = ([], self._later) if self._held.running else (self._later, [])
+            self.held.display.heard(event)
+            if self.held.display.running:
+                return [event]
+            later, self._later = self._later, []
             return [event, *later]
-        if self._held.running and (self._later or isinstance(event, ev.TurnEnd)):
+        if self.held.display.running and (self._later or isinstance(event, ev.TurnEnd)):
             self._later.append(event)
             return []
         return [event]
@@ -165,7 +176,9 @@ class Rules:
     def _react(self, event: ev.Event) -> Iterator[Outcome]:
         match event:
             case ev.Chunk() if self._partials:
-                yield from self._partials.chunk(event)
+                if event.kind == "stop":
+                    self.held.answered(None, event.usage)
+                yield from map(self._marked, self._partials.chunk(event))
             case ev.Row():
                 yield from self._row(event)
             case ev.TurnStart(agent=None) if self.turn and self.turn.goes_on:
@@ -175,6 +188,7 @@ class Rules:
                 turn.id, turn.count = event.turn, 1
                 self._waiting_since, self._command_text = event.at, None
                 yield self._init_message()
+                yield from self._replays(turn, event.at)
             case ev.TurnEnd():
                 yield from self._turn_end(event)
             case ev.Submitted(drop=str(reason)):
@@ -185,12 +199,27 @@ class Rules:
                 self.steering -= 1
                 if self.turn:
                     self.turn.prompted = True
+                    self.turn.sent.messages.append(event.message)
+                    yield from self._replays(self.turn, event.at)
+            case ev.ModeChanged():
+                self.session["permission_mode"], self._mode_since = event.mode, event.at
+                yield _STATUS | {"status": None, "permissionMode": event.mode}
+            case ev.Compaction(agent=None):
+                status = {"status": None, "compact_result": event.outcome}
+                yield _STATUS | (status if event.outcome else {"status": "compacting"})
+            case ev.Documents():
+                self._own_calls.read(event.paths)
+            case ev.Skills():
+                yield Answer(event.id, skills.listing(event.text, self.config.skills or ()))
             case ev.Scheduled():  # print mode runs these only between the turns of a stream
                 yield Answer(event.id, self.config.streams_input)
             case ev.Ending():
                 self.usage.cost = event.cost
             case ev.CommandRan() if self._unstarted:
                 self._command_text, self.usage.cost = event.text, event.cost
+                self.usage.limit(
+                    "contextWindow", present({self._init.get("model", ""): event.window})
+                )
                 if event.idle:
                     yield from self._answered_locally(event.text, event.at)
             case ev.State():
@@ -201,10 +230,14 @@ class Rules:
             case ev.Oversized() if self.turn and self.turn.api_error is None:
                 self.turn.api_error, self.turn.stop_reason = _TOO_LONG, "stop_sequence"
                 self.turn.terminal_reason, self.halted = "blocking_limit", True
-                yield rows.local_reply(_TOO_LONG, "stop_sequence")
+                self.turn.error_details = {"api_error": "prompt_too_long"}
+                yield rows.local_reply(_TOO_LONG, event.at, "stop_sequence")
             case ev.Step():
                 yield from self._step(event)
             case ev.StepEnd():
+                self.held.answered(event.agent, event.usage)
+                self.usage.meter(event.cost, (event.usage or {}).get("model"))
+                yield from self.tasks.responded(event)
                 if self.turn and self.turn.id and self._halt_if_over_budget(event.cost):
                     yield Abort(self.turn.id)
             case ev.Hook():
@@ -234,16 +267,16 @@ class Rules:
             case ev.Report():
                 yield from self._report(event)
             case ev.TaskStopped():
-                yield from self.tasks.stopped(event.task)
+                yield from self.tasks.stopped(event.task, event.at)
             case ev.Agent():
                 self._agents[event.name] = None
             case ev.Displays():
-                self._held.displays = True
+                self.held.display.is_on = True
             case ev.Managed():
                 self.permissions.managed = True
                 self.session |= event.session
             case ev.Described():
-                self._init = event.fields
+                self._init |= event.fields
 
     # The conversation
 
@@ -255,12 +288,16 @@ class Rules:
             # A prompt that a hook has stopped may still get rows, after its result.
             is_due = self.has_prompt if is_ours else row.message.text not in self._stopped
             if self.turn is None and is_due:
-                self._open(row.at, is_ours)
+                self._stored(self._open(row.at, is_ours).sent, row)
             elif self.turn and self._next and row.origin.kind == "composer":  # into another's turn
-                self.turn.prompted, self._next = True, None
+                self.turn.prompted, self.turn.sent, self._next = True, self._next.sent, None
+                self._stored(self.turn.sent, row)
+                yield from self._replays(self.turn, row.at)
         if row.door == "queue" or row.origin.kind == "composer":
             return
         if row.door == "response":
+            row.response = {"usage": self.held.usage_of(row.agent)} | row.response
+            self.tasks.called(row)
             self.calls |= {b["id"]: b for b in row.message.content if b["type"] == "tool_use"}
         result = None
         for block in row.message.content if row.door == "tool-result" else ():
@@ -282,6 +319,8 @@ class Rules:
             yield from rows.of_subagent(row, spawn, self.config.forward_subagent_text)
         elif row.agent:
             yield from self._forks.feed(row)
+        elif row.door == "compaction" and (turn := self._unstarted):
+            turn.after_init += rows.of_compact_command(row)
         elif row.message.type == "system":
             if self.turn and row.message.name in ("api_error", "model_fallback"):
                 self.turn.response_id = None
@@ -290,24 +329,44 @@ class Rules:
         elif self.turn and running:
             yield from self._main_row(self.turn, row, result)
 
+    def _stored(self, sent: Sent, row: ev.Row) -> None:
+        sent.row = row.uuid
+        if uuid := sent.fields().get("user_message_uuid"):
+            self.stored_as[uuid] = row.uuid
+
+    def _replays(self, turn: Turn, at: int) -> Iterator[Json]:
+        if self.config.replay_user_messages:
+            yield from turn.sent.replay(at)
+
+    def _named(self, notice: Json) -> Json:
+        turn = self.turn or self._next
+        uuids = turn and turn.sent.fields().get("user_message_uuids")
+        return notice | present({"user_message_uuids": uuids})
+
+    def _marked(self, message: Json) -> Json:
+        return self.turn.sent.mark(message) if self.turn else message
+
     def _main_row(self, turn: Turn, row: ev.Row, tool_result: object) -> Iterator[Json]:
+        if self._own_calls.hides(row):
+            turn.count -= self._own_calls.is_deferred(row)  # it counted in an earlier run
+            return
         if row.message.type == "assistant":
             given_id = row.response.get("id")
-            if turn.replayed and any(b.get("id") == turn.replayed for b in row.message.content):
-                turn.count -= 1  # the caller has seen this call, in an earlier run
-                return
             if row.origin.model == rows.SYNTHETIC and self._may_go_on(turn, row):
                 turn.goes_on, turn.cuts = True, turn.cuts + 1
                 return
             if row.origin.model == rows.SYNTHETIC:
                 row, turn.response_id = rows.as_print_mode_words_it(row), None
+                turn.error_details = row.details
+                yield from rows.rate_limit(row)
             if turn.response_id is None or given_id not in (None, turn.response_id):
                 turn.next_response(given_id)
             for block in row.message.content:
                 turn.add(block)
             turn.stop_reason = row.response.get("stop_reason") or turn.stop_reason
             self.usage.api_ms += max(0, row.at - self._waiting_since)
-            message = rows.assistant(row, turn.response_id)
+            turn.first_reply_at = turn.first_reply_at or row.at
+            message = turn.sent.mark(rows.assistant(row, turn.response_id))
             yield from self._partials.around(message) if self._partials else [message]
         elif row.message.type == "user":
             turn.count += 1
@@ -340,7 +399,9 @@ class Rules:
         mode = self.session.get("permission_mode") or self._launched.mode
         known = {"permissionMode": mode, "agents": [*self._agents]}
         fields = self._init | {name: value for name, value in known.items() if value}
-        return {"type": "system", "subtype": "init", "cwd": self.session["cwd"], **fields}
+        return self._named(
+            {"type": "system", "subtype": "init", "cwd": self.session["cwd"], **fields}
+        )
 
     # Hooks, limits and structured output
 
@@ -352,7 +413,10 @@ class Rules:
         in_main_loop = "agent_id" not in hook.input and hook.name != "PreToolUse"
         if hook.name == "SessionStart" and hook.input.get("source") in ("startup", "resume"):
             self.own_prompts += filter(None, [result.get("initialUserMessage")])
-        if in_main_loop:
+        if hook.name == "SessionStart" and hook.input.get("source") == "clear":
+            yield self._reset(hook.at)
+            yield self.tasks.changed()
+        if in_main_loop and hook.began >= self._mode_since:  # or it names the mode before
             self.session |= {key: hook.input[key] for key in _SESSION_FIELDS if key in hook.input}
         if (turn := self.turn) and in_main_loop:
             if hook.name in _BETWEEN_RESPONSES:
@@ -365,6 +429,14 @@ class Rules:
             yield from self.permissions.requested(hook, self.config)
         elif hook.id:
             yield Answer(hook.id, result)
+
+    def _reset(self, at: int) -> Json:
+        uuid, turn = new_id(), self._unstarted
+        cause: Json = {"trigger": "clear", "timestamp": rows.timestamp(at)}
+        cause |= {"user_message_uuid": turn and turn.sent.fields().get("user_message_uuid")}
+        return present(
+            {"type": "conversation_reset", "new_conversation_id": uuid, "uuid": uuid} | cause
+        )
 
     def _stop(self, turn: Turn, hook: ev.Hook) -> Json:
         self.tasks.listed(hook.input.get("background_tasks", []))
@@ -384,25 +456,28 @@ class Rules:
             self.halted = True
             turn.deferred = {key: call[key] for key in ("id", "name", "input")}
             yield ev.Defer(check.tool_use_id, turn.id or "", check.id)
+        elif self._own_calls.allows(check):
+            yield Answer(check.id, {"decision": "allow"})
         else:
             mode = self.session.get("permission_mode")
             yield from self.permissions.checked(check, self.config, mode)
 
     def _step(self, step: ev.Step) -> Iterator[Outcome]:
         if self.turn and not step.agent:
-            if call := self._replay:
-                # Claude Code has closed the first call, and would drop a second with its id.
-                call = call | {"id": f"{call['id']}_again"}
-                self._replay, self.turn.replayed = None, call["id"]
-                yield Answer(step.id, rows.as_response(call))
+            if step.id and (response := self._own_calls.response()):
+                yield Answer(step.id, response)
                 return
             self.turn.requests += 1
             if 0 < self.config.max_turns < self.turn.requests:
                 self._halt(out_of_turns(self.config.max_turns))
         self._halt_if_over_budget(step.cost)
-        yield Answer(step.id, not self.halted)
+        if step.id:
+            yield Answer(step.id, not self.halted)
+        self.held.requested(step.agent)
+        self.usage.meter(step.cost)
         if self._partials and self.turn and not step.agent and not self.halted:
-            yield from self._partials.request(self.turn.next_response(), step.model)
+            self._partials.request(self.turn.next_response(), step)
+            yield self._named(_STATUS | {"status": "requesting"})
 
     def _output(self, output: Json) -> Json:
         assert self._structured
@@ -436,7 +511,7 @@ class Rules:
                 turn.failure = turn.failure or cut_short(report.text)
             shown = list(self._forks.commanded(report, turn.command))
             yield from (message for message in shown if message["type"] == "system")
-            turn.forked = [message for message in shown if message["type"] != "system"]
+            turn.after_init += [message for message in shown if message["type"] != "system"]
             yield ev.Note(f"The skill's result:\n{report.text}")
         else:
             yield from self._forks.feed(report)
@@ -446,16 +521,18 @@ class Rules:
     # The end of a turn
 
     def _turn_end(self, end: ev.TurnEnd) -> Iterator[Outcome]:
+        self.held.answered(end.agent, None)
         if end.usage:
             self.usage.add(end.usage)
+            self.usage.limit("contextWindow", present({end.usage.get("model", ""): end.window}))
+            self.usage.limit("maxOutputTokens", end.max_output)
         if end.agent:
             yield from self.tasks.agent_ended(end)
             return
         self.usage.cost = end.cost
         if (turn := self.turn) is None:
             return
-        for name in TOKENS:
-            turn.usage[name] += (end.usage or {}).get(name) or 0
+        turn.usage = counts(end.usage or {}, turn.usage)
         if self._halt_if_over_budget(end.cost):
             pass
         elif turn.goes_on:
@@ -479,17 +556,18 @@ class Rules:
         if turn := self._unstarted:
             turn.text = turn.text or text
             yield self._init_message()
-            yield from turn.forked
+            yield from self._replays(turn, at)
+            yield from turn.after_init
             if by_hook:  # its notice comes too, but may come after the result
-                yield {"type": "system", "subtype": "informational", "content": text}
+                yield {"type": "system", "subtype": "informational", "content": text} | _BLOCKED
             elif turn.text:
-                yield rows.local_reply(turn.text)
+                yield rows.local_reply(turn.text, at)
             yield self._close(turn, at)
 
     def _dropped(self, event: ev.Dropped) -> Iterator[Json]:
         self._stopped = (event.text, event.reason)
         message = ev.Message("user", content=[{"type": "text", "text": event.text}])
-        yield from self.tasks.row(ev.Row("prompt", message))
+        yield from self.tasks.row(ev.Row("prompt", message, at=event.at))
         turn = self.turn or Turn(event.at, prompted=False)
         if turn.id is None and not turn.prompted:
             turn.text = event.reason

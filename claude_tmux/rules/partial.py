@@ -8,24 +8,28 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from claude_tmux.codec import Json
-from claude_tmux.rules.events import Chunk
+from claude_tmux.rules.events import Chunk, Step
 from claude_tmux.rules.structured import as_in_print_mode
+from claude_tmux.rules.usage import counts
 
 
 class Partials:
     def __init__(self) -> None:
         self._unstarted: Json | None = None
+        self._asked_at = 0
         self._open: int | None = None  # the index of the block that is streaming
 
-    def request(self, response_id: str, model: str) -> Iterator[Json]:
-        self._open = None
+    def request(self, response_id: str, step: Step) -> None:
+        self._open, self._asked_at = None, step.at
         self._unstarted = {"id": response_id, "type": "message", "role": "assistant"}
-        self._unstarted |= {"model": model, "content": [], "stop_reason": None}
-        yield {"type": "system", "subtype": "status", "status": "requesting"}
+        self._unstarted |= {"model": step.model, "content": [], "usage": counts({})}
+        self._unstarted |= {"stop_reason": None, "stop_sequence": None}
 
     def chunk(self, chunk: Chunk) -> Iterator[Json]:
         if self._unstarted:
-            yield _event("message_start", message=self._unstarted)
+            yield _event("message_start", message=self._unstarted) | {
+                "ttft_ms": chunk.at - self._asked_at
+            }
             self._unstarted = None
         match chunk.kind:
             case "text":
@@ -41,9 +45,8 @@ class Partials:
                 yield self._delta("input_json_delta", partial_json=chunk.json)
             case "stop":
                 yield from self._stop()
-                usage = {k: v for k, v in (chunk.usage or {}).items() if k != "model"}
                 ending = {"stop_reason": chunk.stop_reason, "stop_sequence": None}
-                yield _event("message_delta", delta=ending, usage=usage)
+                yield _event("message_delta", delta=ending, usage=counts(chunk.usage or {}))
                 yield _event("message_stop")
 
     def around(self, whole: Json) -> Iterator[Json]:

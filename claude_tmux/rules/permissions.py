@@ -7,9 +7,10 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from claude_tmux.codec import Json
+from claude_tmux.codec import Json, present
 from claude_tmux.config import Config
 from claude_tmux.names import NEED_A_PERSON, PRINT_MODE_NAMES
+from claude_tmux.rules import skills
 from claude_tmux.rules.events import (
     Answer,
     Decided,
@@ -22,6 +23,8 @@ from claude_tmux.rules.events import (
 
 _NO_CLASSIFIER = "No classifier"
 _NO_VERDICT = re.compile("Auto mode could not evaluate|auto mode cannot determine the safety")
+_NEEDS_APPROVAL = "Auto mode can't check actions in this session, so this one needs your approval"
+_CAUTIONS = ("auto_mode_unchecked", "default_to_no", "suppress_always_allow_rule")
 _UNCHECKED = (
     "Auto mode is unavailable: its safety check does not run for this session, so {tool} was not "
     "run. Other actions that need the check will be denied too, and retrying won't help. Finish "
@@ -39,6 +42,7 @@ class Permissions:
         self._asked: set[str] = set()
         self._unchecked: set[str] = set()
         self._queries: dict[int, object] = {}
+        self._judging: set[int] = set()  # the queries that stand in for auto mode's classifier
         self.managed = False
         self.granted = False  # an answer has changed the rules or the mode
         self.in_hooks = 0  # requests that the user's own hooks are looking at
@@ -54,7 +58,8 @@ class Permissions:
         self._queries.clear()
 
     def checked(self, check: ToolCheck, config: Config, mode: object) -> Iterator[Answer]:
-        if verdict := _overruled(check, mode == "plan" and self._may_bypass):
+        verdict = _overruled(check, mode == "plan" and self._may_bypass)
+        if verdict := _unlisted_skill(check, config) or verdict:
             check = replace(check, **verdict)
         if check.decision != "allow":
             self._doubted[check.tool_use_id] = check
@@ -110,6 +115,9 @@ class Permissions:
     def decided(self, decided: Decided) -> Answer:
         arguments, reply = self._queries.pop(decided.id, {}), decided.reply
         behavior = reply.get("behavior") if isinstance(reply, dict) else None
+        if decided.id in self._judging:
+            self._judging.remove(decided.id)
+            return Answer(decided.id, _judgement(reply if behavior else {}, arguments))
         if behavior == "allow":
             decision = {"behavior": "allow", "updatedInput": reply.get("updatedInput") or arguments}
             if updates := reply.get("updatedPermissions"):
@@ -120,12 +128,18 @@ class Permissions:
         reason = decided.error or "the reply was neither an allow nor a deny"
         return _deny(decided.id, f"Tool permission request failed: {reason}")
 
-    def judged(self, judge: ToolJudge, config: Config) -> Answer:
+    def judged(self, judge: ToolJudge, config: Config) -> Answer | PermissionQuery:
         """With no classifier, Claude Code opens a dialog that no later hook can answer."""
         check = self._doubted.get(judge.tool_use_id)
         if config.ask or not judge.reason.startswith(_NO_CLASSIFIER):
             decision = "deny" if self.managed and not config.ask else "ask"
             return Answer(judge.id, {"decision": decision, "reason": judge.reason or "Not allowed"})
+        if check and config.asks_when_unchecked and config.prompt_tool == "stdio":
+            self._judging.add(judge.id)
+            self._queries[judge.id] = check.input
+            call = {"tool_name": check.tool, "input": check.input, "tool_use_id": check.tool_use_id}
+            cautions = dict.fromkeys(_CAUTIONS, True) | {"decision_reason": _NEEDS_APPROVAL}
+            return PermissionQuery(judge.id, present(call | cautions | {"agent_id": check.agent}))
         self._unchecked.add(judge.tool_use_id)
         reason = _UNCHECKED.format(tool=check.tool if check else "it")
         return Answer(judge.id, {"decision": "deny", "reason": reason})
@@ -150,6 +164,25 @@ def _overruled(check: ToolCheck, plans_with_bypass: bool) -> Json | None:
     if plans_with_bypass and is_unexplained:
         return {"decision": "ask", "reason": f"Cannot use {check.tool} while in plan mode."}
     return None
+
+
+def _unlisted_skill(check: ToolCheck, config: Config) -> Json | None:
+    if check.tool != "Skill" or check.agent or config.skills is None:
+        return None
+    skill = str(check.input.get("skill")).strip().removeprefix("/")
+    reason = f"Skill {skill} is not in this session's skills allowlist"
+    return (
+        None if skills.is_allowed(skill, config.skills) else {"decision": "deny", "reason": reason}
+    )
+
+
+def _judgement(reply: Json, arguments: object) -> Json:
+    """A verdict in the classifier's place cannot change the call."""
+    if reply.get("behavior") != "allow":
+        return {"decision": "deny", "reason": reply.get("message") or "It was not approved"}
+    if (reply.get("updatedInput") or arguments) != arguments:
+        return {"decision": "deny", "reason": "It was approved only with other arguments"}
+    return {"decision": "allow"}
 
 
 def _not_granted(tool: object) -> str:

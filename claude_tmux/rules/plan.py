@@ -18,7 +18,7 @@ def hidden_tools(config: Config) -> list[str]:
 
 def plan(config: Config, structured: Structured | None, launched: Launched) -> Json:
     chunks = config.include_partial_messages
-    is_limited = config.max_budget_usd or config.max_turns
+    asks_first = bool(config.max_budget_usd or config.max_turns or structured or launched.deferred)
     hides_agents = config.is_on("CLAUDE_AGENT_SDK_DISABLE_BUILTIN_AGENTS")
     asks = ["PermissionRequest", *config.hooks]
     if structured:
@@ -27,9 +27,11 @@ def plan(config: Config, structured: Structured | None, launched: Launched) -> J
         asks.append("PostToolBatch")  # where such a hook's `continue: false` takes effect
     return {
         "hiddenTools": hidden_tools(config),
-        "listsAgents": config.shows_messages,
+        "showsMessages": config.shows_messages,
         "hiddenAgents": {"source": "built-in"} if hides_agents else None,
-        "requests": bool(chunks or structured or is_limited or launched.deferred),
+        "requests": bool(config.shows_messages or asks_first),
+        "asksFirst": asks_first,
+        "skills": config.skills is not None,
         "chunks": chunks,
         "tool": structured and structured.tool,
         "asks": asks,

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
+from datetime import datetime, timezone
 from os.path import join, normpath
 
 from msgspec.structs import replace
 
-from claude_tmux.codec import Json, encode
+from claude_tmux.codec import Json, present
 from claude_tmux.names import new_id
 from claude_tmux.rules.events import Message, Origin, Row, Spawn, ToolCheck
 from claude_tmux.rules.structured import as_in_print_mode
+from claude_tmux.rules.usage import counts
 
 SYNTHETIC = "<synthetic>"  # in place of a model, on text that Claude Code wrote itself
 
 _INTERRUPTED = "[Request interrupted by user"
+_FOR_THE_SCREEN = re.compile(r"\x1b\[\d+m|\(\S+ to see full summary\)")
 _NOTICES = {
     "api_error": "api_retry",
     "compact_boundary": "compact_boundary",
@@ -36,6 +40,11 @@ _WORDING = {
 }
 
 
+def timestamp(at: int) -> str:
+    moment = datetime.fromtimestamp(at / 1000, timezone.utc)
+    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
 def as_print_mode_words_it(row: Row) -> Row:
     text = row.message.text
     for interactive, printed in _WORDING.items():
@@ -52,20 +61,36 @@ def assistant(row: Row, response_id: str | None) -> Json:
         "content": [as_in_print_mode(block) for block in row.message.content],
         "stop_reason": None,
         "stop_sequence": None,
+        "usage": row.response.get("usage") or counts({}),
+        **dict.fromkeys(("container", "context_management", "diagnostics", "stop_details")),
     }
     if row.origin.model == SYNTHETIC:
-        message |= {"stop_reason": "stop_sequence", "stop_sequence": ""}
-    return {"type": "assistant", "message": message, "parent_tool_use_id": None, "uuid": row.uuid}
+        message |= {"stop_reason": "stop_sequence", "stop_sequence": "", "usage": counts({})}
+    return {"type": "assistant", "message": message, **_envelope(row)}
+
+
+def rate_limit(row: Row) -> Iterator[Json]:
+    """What print mode says before the error of a usage limit."""
+    if info := row.details.get("api_error_params", {}).get("rate_limit_info"):
+        yield {"type": "rate_limit_event", "rate_limit_info": info}
 
 
 def user(row: Row, tool_result: object = None) -> Json:
     content = {"role": "user", "content": row.message.content}
-    message: Json = {"type": "user", "message": content, "parent_tool_use_id": None}
+    message: Json = {"type": "user", "message": content, **_envelope(row)}
     if tool_result is not None:
         message["tool_use_result"] = tool_result
-    if row.message.is_meta:
+    if row.message.is_meta or row.door == "compaction":
         message["isSynthetic"] = True
-    return message | {"uuid": row.uuid}
+    return message
+
+
+def _envelope(row: Row) -> Json:
+    return {
+        "parent_tool_use_id": None,
+        "uuid": row.uuid,
+        "timestamp": timestamp(row.at),
+    } | row.details
 
 
 def is_interruption(row: Row) -> bool:
@@ -93,23 +118,12 @@ def as_checked(call: Json, cwd: str) -> ToolCheck:
     return ToolCheck(call["id"], call.get("name", ""), given)
 
 
-def local_reply(text: str, stop_reason: str = "end_turn") -> Json:
+def local_reply(text: str, at: int, stop_reason: str = "end_turn") -> Json:
     message = Message("assistant", content=[{"type": "text", "text": text}])
-    reply = assistant(Row("response", message, origin=Origin(model=SYNTHETIC)), new_id())
+    reply = assistant(Row("response", message, origin=Origin(model=SYNTHETIC), at=at), new_id())
     if stop_reason == "end_turn":
         reply["message"] |= {"stop_reason": stop_reason, "stop_sequence": None}
     return reply
-
-
-def as_response(call: Json) -> Json:
-    """A tool call, as the chunks and the result of a request that the relay answers itself."""
-    chunks = [
-        {"kind": "tool", "index": 0, "id": call["id"], "name": call["name"]},
-        {"kind": "input", "index": 0, "json": encode(call["input"]).decode()},
-        {"kind": "stop", "stopReason": "tool_use", "usage": None},
-    ]
-    uses = [{"name": call["name"], "input": call["input"]}]
-    return {"chunks": chunks, "result": {"toolUses": uses, "stopReason": "tool_use"}}
 
 
 def of_subagent(row: Row, spawn: Spawn, with_text: bool) -> Iterator[Json]:
@@ -129,12 +143,25 @@ def of_subagent(row: Row, spawn: Spawn, with_text: bool) -> Iterator[Json]:
         yield assistant(row, f"msg_{row.uuid.replace('-', '')}") | parent
 
 
+def of_compact_command(row: Row) -> Iterator[Json]:
+    """The boundary, the summary and the command's own output."""
+    if row.message.type == "system":
+        yield from notice(row)
+        return
+    text = _FOR_THE_SCREEN.sub("", row.message.text)
+    is_output = text.startswith("<local-command-stdout>")
+    kind = {"isReplay": True} if is_output else {"isReplay": False, "isSynthetic": True}
+    yield {"type": "user", "message": {"role": "user", "content": text}, **_envelope(row), **kind}
+
+
 def notice(row: Row) -> Iterator[Json]:
     if subtype := _NOTICES.get(row.message.name):
         content = {"content": row.message.text} if row.message.text else {}
-        yield {"type": "system", "subtype": subtype, **content, "uuid": row.uuid}
+        yield {"type": "system", "subtype": subtype, **content, "uuid": row.uuid} | row.details
 
 
 def denied(check: ToolCheck, result: Json) -> Json:
-    call = {"tool_name": check.tool, "tool_use_id": check.tool_use_id}
+    call = present(
+        {"tool_name": check.tool, "tool_use_id": check.tool_use_id, "agent_id": check.agent}
+    )
     return {"type": "system", "subtype": "permission_denied", **call, "message": result["content"]}

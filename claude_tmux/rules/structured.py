@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NoReturn
+
 import msgspec
 
 from claude_tmux.codec import Json, decode
@@ -16,8 +18,7 @@ NUDGE = f"Your answer counts only once you have called the {TOOL} tool. Call it 
 
 class Structured:
     def __init__(self, text: str) -> None:
-        import jsonschema
-        import referencing
+        import jsonschema_rs
 
         try:
             schema = decode(text)
@@ -25,13 +26,14 @@ class Structured:
             raise InputError(f"Error: --json-schema is not valid JSON: {error}") from None
         if not isinstance(schema, dict):
             raise InputError("Error: --json-schema must be a JSON object")
-        dialect = jsonschema.validators.validator_for(schema, jsonschema.Draft7Validator)
+        dialect = (
+            jsonschema_rs.validator_for if "$schema" in schema else jsonschema_rs.Draft7Validator
+        )
         try:
-            dialect.check_schema(schema)
-        except jsonschema.SchemaError as error:
+            self._validator = dialect(schema, validate_formats=False, retriever=_fetch_nothing)
+        except jsonschema_rs.ValidationError as error:
             reason = error.message
             raise InputError(f"Error: --json-schema is not a valid JSON Schema: {reason}") from None
-        self._validator = dialect(schema, registry=referencing.Registry())  # fetches no `$ref`
         self.tool = {
             "name": TOOL,
             "description": "Gives your final answer, in the format that the caller needs. "
@@ -44,16 +46,15 @@ class Structured:
 
     def fault(self, output: Json) -> str | None:
         """What is wrong with an answer, for the model to read."""
-        from referencing.exceptions import Unresolvable
-
-        try:
-            faults = [
-                f"{''.join(f'/{step}' for step in error.absolute_path) or 'root'}: {error.message}"
-                for error in self._validator.iter_errors(output)
-            ]
-        except Unresolvable as error:
-            faults = [f"the schema's $ref cannot be resolved: {error}"]
+        faults = [
+            f"{''.join(f'/{step}' for step in error.instance_path) or 'root'}: {error.message}"
+            for error in self._validator.iter_errors(output)
+        ]
         return f"Output does not match required schema: {', '.join(faults)}" if faults else None
+
+
+def _fetch_nothing(uri: str) -> NoReturn:
+    raise LookupError("we fetch no $ref")
 
 
 def as_in_print_mode(block: Json) -> Json:

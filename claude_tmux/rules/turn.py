@@ -7,8 +7,11 @@ import re
 from msgspec import Struct
 
 from claude_tmux.codec import Json, encode
-from claude_tmux.names import new_id
-from claude_tmux.rules.usage import TOKENS
+from claude_tmux.names import TASK_NOTIFICATION, new_id
+from claude_tmux.rules.sent import Sent
+from claude_tmux.rules.usage import counts
+
+_OF_AN_ERROR = ("api_error", "api_error_status", "api_error_type")
 
 
 class Failure(Struct):
@@ -47,18 +50,21 @@ class Turn:
         self.began = at
         self.prompted = prompted  # by the caller, and not by a task's notification
         self.id: str | None = None  # set once Claude Code has started it
+        self.sent = Sent()
         self.command = ""  # its name, if the prompt is one
-        self.forked: list[Json] = []  # the messages of that command's fork
+        self.after_init: list[Json] = []  # what that command adds to the conversation
         self.count = 0  # print mode's `num_turns`
         self.text = ""  # of the latest response
         self.stop_reason: str | None = None
-        self.usage = dict.fromkeys(TOKENS, 0)
+        self.usage = counts({})
         self.denials: list[Json] = []
         self.concluded = False  # the loop ended by its own rules, and was not cut off
         self.terminal_reason = "completed"
         self.stop_after_tools: Json = {}  # what a PreToolUse callback asked for
         self.failure: Failure | None = None
         self.api_error: str | None = None
+        self.error_details: Json = {}
+        self.first_reply_at: int | None = None
         self.output: Json | None = None  # for --json-schema, as are the next two
         self.invalid_outputs = 0
         self.nudged = False
@@ -67,7 +73,6 @@ class Turn:
         self.cuts = 0  # responses that were cut off
         self.calls = 0  # of tools, in the latest response
         self.deferred: Json | None = None  # the call that it ended at
-        self.replayed: str | None = None  # the id of the deferred call that it began with
         self.response_id: str | None = None
         self._last_block = ""
 
@@ -101,9 +106,10 @@ class Turn:
             "stop_reason": self.stop_reason,
             "usage": self.usage,
             "permission_denials": self.denials,
+            **self.sent.fields(),
         }
-        if not self.prompted:
-            message["origin"] = {"kind": "task-notification"}
+        if origin := self.sent.origin if self.prompted else {"kind": TASK_NOTIFICATION}:
+            message["origin"] = origin
         if failure := self.failure:
             ending = {"subtype": failure.subtype, "terminal_reason": failure.terminal_reason}
             return message | ending | {"is_error": True, "errors": [failure.error]}
@@ -118,8 +124,11 @@ class Turn:
         if self.api_error is not None:
             answer = {"is_error": True, "result": self.api_error}
             status = re.search(r"API Error: (?:[\w ]*\()?([45]\d\d)\b", self.api_error)
-            return answer | {"api_error_status": status and int(status[1])}
+            known = {k: v for k, v in self.error_details.items() if k in _OF_AN_ERROR}
+            return answer | {"api_error_status": status and int(status[1])} | known
         answer = {"result": self.text, "api_error_status": None}
+        if self.first_reply_at is not None:
+            answer["ttft_ms"] = max(0, self.first_reply_at - self.began)
         if self.output is not None:
             answer |= {"result": encode(self.output).decode(), "structured_output": self.output}
         if unchecked := [each for each in self.denials if "auto_mode_unchecked" in each]:

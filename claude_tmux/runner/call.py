@@ -83,6 +83,7 @@ class _Call:
                 await asyncio.wait(answers)
         finally:
             await self._tasks.cancel()
+            await self._requests.close()
             await self._channel.close()
         if self._bad_input:
             raise self._bad_input
@@ -140,39 +141,35 @@ class _Call:
         except UsageError as error:
             if not run.config.streams_input or error is run.failure:
                 raise
-            run.client.emit(run.rules.fail(str(error), now()))
+            run.client.emit(run.rules.fail(str(error), now(), message))
         self._done = self._sent = max(self._sent, self._done + 1)
         run.changes.notify()
         self._tasks.start(self._report_idle())
 
     async def _send(self, prompt: Prompt, message: Json) -> None:
-        self._take(message)
-        await self._run.send(prompt)
+        self._take()
+        await self._run.send(prompt, message)
 
-    def _take(self, message: Json) -> None:
-        run = self._run
+    def _take(self) -> None:
         self._sent += 1
         self._note_the_end()
-        if run.config.replay_user_messages:
-            run.client.emit(
-                run.rules.stamp({"parent_tool_use_id": None, **message, "isReplay": True})
-            )
 
     async def _steer(self) -> None:
         run, inbox = self._run, self._inbox
 
         def may_steer() -> bool:
+            if not (run.rules.can_steer and run.rules.has_prompt) or self._requests.deferred:
+                return False
             while inbox and isinstance(inbox[0], asyncio.Task) and inbox[0].done():
                 inbox.popleft()
-            can_steer = run.rules.can_steer and run.rules.has_prompt and not self._requests.deferred
-            return bool(can_steer and inbox and _plain(inbox[0]))
+            return bool(inbox and _plain(inbox[0]))
 
         while True:
             await run.changes.until(may_steer)
             message = inbox.popleft()
             assert isinstance(message, dict)
-            self._take(message)
-            run.steer(Prompt.of(message))
+            self._take()
+            run.steer(message)
 
     def _end_prompts(self) -> None:
         self._no_more_prompts = True
@@ -224,8 +221,10 @@ class _Call:
         run, subtype = self._run, request.get("subtype")
         try:
             if subtype == "interrupt":
+                waiting = self._waiting(drop=bool(request.get("cancel_queued")), after=prompt)
                 await self._interrupt(prompt)
-            elif subtype == "end_session":
+                return waiting
+            if subtype == "end_session":
                 if prompt or self._requests.is_restarting or not run.rules.settled:
                     run.fail(ProcessError("the caller ended the session while it was busy"))
                 self._end_prompts()
@@ -237,6 +236,18 @@ class _Call:
                 run.fail(UsageError(f"{subtype}: {error}"))
             raise ControlError(f"{subtype}: {error}") from None
         return {}
+
+    def _waiting(self, drop: bool, after: int | None) -> Json:
+        """The prompts behind the one that an interrupt stops."""
+        prompts = [job for job in self._inbox if isinstance(job, dict)]
+        prompts = prompts[max(0, len(prompts) - (self._received - (after or 0))) :] if after else []
+        uuids = [prompt["uuid"] for prompt in prompts if "uuid" in prompt]
+        if not drop:
+            return {"still_queued": uuids}
+        for prompt in prompts:
+            self._inbox.remove(prompt)
+        self._received -= len(prompts)
+        return {"still_queued": [], "cancelled": uuids}
 
     async def _interrupt(self, prompt: int | None) -> None:
         run = self._run

@@ -26,6 +26,7 @@ from claude_tmux.waiting import Background, Changes, first
 T = TypeVar("T")
 StartDriver = Callable[[Owner, Launch | Config], Awaitable[Driver]]
 
+_IN_THE_PLAN = {"hooks", "skills", "asks_when_unchecked"}
 _DECLINED_KEY = (
     "ANTHROPIC_API_KEY is set, but Claude Code was once told not to use it: "
     'run `claude`, and turn on "Use custom API key" in /config'
@@ -102,8 +103,8 @@ class Run:
             await self._describe()
             await self.driver.park()
 
-    async def send(self, prompt: Prompt) -> None:
-        """Run a prompt, up to its result."""
+    async def send(self, prompt: Prompt, message: Json) -> None:
+        """Run the prompt in a message, up to its result."""
         await self.open()
         await self.changes.until(lambda: not (self.rules.turn or self.rules.has_prompt))
         await self._describe()
@@ -111,19 +112,19 @@ class Run:
             self.driver.preface = ""
             prompt = prompt._replace(text="\n\n".join(filter(None, (preface, prompt.text))))
         self.prompted, is_busy = True, not self.rules.settled
-        self.rules.handed_over(ev.now(), prompt.text)
+        self.rules.handed_over(ev.now(), message, prompt.text)
         self.changes.notify()
         asyncio.get_running_loop().call_soon(self._post, prompt)
         await self.driver.deliver(prompt, is_busy)
         self.client.trace("Claude Code has the prompt")
         await self.changes.until(lambda: not self.rules.has_prompt)
 
-    def steer(self, prompt: Prompt) -> None:
+    def steer(self, message: Json) -> None:
         """Add a prompt to the running turn, for its next request."""
 
         async def enter() -> None:
-            await self.driver.queries.steer(prompt.text)
-            self.receive(ev.Entered())
+            await self.driver.queries.steer(Prompt.of(message).text)
+            self.receive(ev.Entered(message, at=ev.now()))
 
         self.rules.steering += 1
         self._tasks.start(enter())
@@ -137,16 +138,19 @@ class Run:
             await self.changes.until(lambda: rules.turn is not turn)
 
     async def reconfigure(self, config: Config) -> None:
-        """Go on under another config. Unless only callbacks change, early, that takes a restart."""
-        with_callbacks = replace(self.config, hooks=config.hooks)
-        is_early = not self._opening and vars(config) == vars(with_callbacks)
+        """Go on under another config. Unless only the plan changes, early, that takes a restart."""
+        changed = {
+            name
+            for name in vars(config) | vars(self.config)
+            if getattr(config, name) != getattr(self.config, name)
+        }
+        is_early = not self._opening and changed <= _IN_THE_PLAN
         if self._opening:
             await self.open()
         self.config = self.rules.config = config
         if not is_early:
             await self._restart(config)
             self._opening = None
-            await self.open()
 
     def activity(self) -> str | None:
         """The tool that is running, in a few words."""
@@ -173,6 +177,8 @@ class Run:
             if not is_kept:
                 await self.driver.stop()
                 self.client.trace("Claude Code has exited")
+        for message in self.rules.held.give_up():
+            self._emit(message)
         if breakdown:
             self._emit(self.rules.fail(str(breakdown), ev.now()) | {"fatal": True}, is_last=True)
         if result := self._last_result:
@@ -190,6 +196,8 @@ class Run:
         """Send the client a control request."""
         if self.channel is None:
             raise ControlError("nobody can answer it without --input-format stream-json")
+        if call := request.get("tool_use_id"):  # it must have heard of the call first
+            await self.changes.until(lambda: call not in self.rules.held.calls)
         answer = await self.channel.ask(request)
         if request["subtype"] == "can_use_tool":
             self.grants.remember(answer)
@@ -211,16 +219,19 @@ class Run:
 
     async def _restart(self, config: Config) -> None:
         await self.driver.stop()
-        same = self.session_id
+        same, stored_as = self.session_id, self.rules.stored_as
+        if self.prompted:
+            config = replace(config, resume_session_at="", resume_drops_turn="")
         if await self.driver.is_saved():
             config = replace(config, continue_conversation=False, fork_session=False)
             await self.start(replace(config, resume=same, session_id=""))
         else:
             await self.start(replace(config, session_id=same))
+        self.rules.stored_as = stored_as
 
     async def _describe(self) -> None:
-        if self.config.shows_messages and capabilities.PLUGIN not in self.driver.lacks:
-            self.rules.feed(ev.Described(await self.driver.queries.describe()))
+        if self.config.shows_messages:
+            self._apply(ev.Described(await self.driver.describe()))
 
     def _apply(self, event: ev.Event) -> None:
         if self.failure and not isinstance(event, ev.Ending):

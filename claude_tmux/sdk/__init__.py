@@ -74,6 +74,7 @@ from claude_tmux.sdk.permissions import (
     PermissionUpdate as PermissionUpdate,
     ToolPermissionContext as ToolPermissionContext,
 )
+from claude_tmux.sdk.store import SessionStore as SessionStore
 from claude_tmux.sdk.tools import (
     McpSdkServerConfig as McpSdkServerConfig,
     SdkMcpTool as SdkMcpTool,

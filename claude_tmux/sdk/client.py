@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from typing import TypeVar
 
 from claude_tmux.codec import Json
 from claude_tmux.errors import CLIConnectionError, ResultError
+from claude_tmux.names import TASK_NOTIFICATION
+from claude_tmux.runner.initialize import BRIEF
 from claude_tmux.sdk.connection import Connection, Prompts
 from claude_tmux.sdk.messages import Message, ResultMessage, parse
-from claude_tmux.sdk.options import ClaudeAgentOptions
+from claude_tmux.sdk.options import ClaudeAgentOptions, McpServerConfig
 from claude_tmux.sdk.permissions import PermissionMode
 
 Client = TypeVar("Client", bound="ClaudeSDKClient")
@@ -24,7 +26,6 @@ class ClaudeSDKClient:
     def __init__(self, options: ClaudeAgentOptions | None = None) -> None:
         self.options = options or ClaudeAgentOptions()
         self._connection: Connection | None = None
-        self._server_info: Json | None = None
 
     async def __aenter__(self: Client) -> Client:
         await self.connect()
@@ -39,7 +40,7 @@ class ClaudeSDKClient:
             raise CLIConnectionError("already connected: call disconnect() first")
         self._connection = connection = Connection(self.options, interactive=True)
         try:
-            self._server_info = await self._ask("initialize")
+            await self._ask("initialize", **{BRIEF: True})
         except BaseException:
             await self.disconnect()
             raise
@@ -81,8 +82,8 @@ class ClaudeSDKClient:
         connection = self._connected
         await connection.send(prompt)
         while data := await connection.receive():
-            # A result with an origin ends a turn that a background task began.
-            if isinstance(result := parse(data), ResultMessage) and not result.origin:
+            is_ours = data.get("origin", {}).get("kind") != TASK_NOTIFICATION
+            if isinstance(result := parse(data), ResultMessage) and is_ours:
                 if result.is_error:
                     raise ResultError(data)
                 return result
@@ -96,6 +97,20 @@ class ClaudeSDKClient:
 
     async def set_permission_mode(self, mode: PermissionMode) -> Json:
         return await self._ask("set_permission_mode", mode=mode)
+
+    async def set_max_thinking_tokens(self, tokens: int | None) -> None:
+        await self._ask("set_max_thinking_tokens", max_thinking_tokens=tokens)
+
+    async def apply_flag_settings(self, settings: Json) -> None:
+        """Add to `settings`, for this conversation only. None removes a key."""
+        await self._ask("apply_flag_settings", settings=settings)
+
+    async def get_settings(self) -> Json:
+        return await self._ask("get_settings")
+
+    async def set_mcp_servers(self, servers: Mapping[str, McpServerConfig]) -> Json:
+        """Replace the servers that the last such call added."""
+        return await self._ask("mcp_set_servers", servers=self._connected.add_servers(servers))
 
     async def stop_task(self, task_id: str) -> None:
         await self._ask("stop_task", task_id=task_id)
@@ -116,7 +131,8 @@ class ClaudeSDKClient:
         return await self._ask("get_context_usage")
 
     async def get_server_info(self) -> Json | None:
-        return self._server_info
+        """Its commands, agents, models, output styles and account."""
+        return await self._ask("initialize") if self._connection else None
 
     @property
     def _connected(self) -> Connection:

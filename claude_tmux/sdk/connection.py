@@ -4,21 +4,34 @@ from __future__ import annotations
 
 import asyncio
 import sys
-from collections.abc import AsyncIterable, AsyncIterator
+from collections.abc import AsyncIterable, AsyncIterator, Mapping
 from functools import partial
 
 from claude_tmux.claude.settings import with_variables
 from claude_tmux.codec import Json, encode
 from claude_tmux.config import replace
-from claude_tmux.errors import CLIConnectionError, CLIJSONDecodeError, ControlError, HungUpError
+from claude_tmux.errors import (
+    CLIConnectionError,
+    CLIJSONDecodeError,
+    ControlError,
+    HungUpError,
+    UsageError,
+)
 from claude_tmux.host.remote import call
 from claude_tmux.names import new_id
 from claude_tmux.protocol.client import Client
 from claude_tmux.protocol.control import ControlChannel
 from claude_tmux.protocol.prompt import END_OF_PROMPTS, user_message
-from claude_tmux.sdk import permissions
+from claude_tmux.sdk import permissions, store
 from claude_tmux.sdk.hooks import Hooks
-from claude_tmux.sdk.options import ClaudeAgentOptions, resolve, tool_servers
+from claude_tmux.sdk.options import (
+    ClaudeAgentOptions,
+    McpServerConfig,
+    in_our_words,
+    resolve,
+    server_configs,
+    tool_servers,
+)
 from claude_tmux.waiting import Background
 
 Prompts = str | AsyncIterable[Json]
@@ -34,11 +47,14 @@ class Connection(Client):
     def __init__(self, given: ClaudeAgentOptions, interactive: bool) -> None:
         self._given = given
         self._hooks = Hooks(given.hooks or {})
-        self._servers = tool_servers(given)
+        self._servers = tool_servers(given.mcp_servers)
         # One prompt with no callbacks needs no control protocol, and so works with no relay.
         called_back = given.can_use_tool or given.hooks or self._servers
         asks_more = given.verbatim_prompts or "replay-user-messages" in given.extra_args
-        config = with_variables(resolve(given, interactive or bool(called_back) or asks_more))
+        try:
+            config = with_variables(resolve(given, interactive or bool(called_back) or asks_more))
+        except UsageError as error:
+            raise in_our_words(error) from None
         self._config = replace(config, hooks=self._hooks.matchers)
         self._error: BaseException | None = None
         self.unreported: BaseException | None = None  # a callback's error, until it is raised
@@ -46,6 +62,8 @@ class Connection(Client):
         self._input: asyncio.Queue[Json] = asyncio.Queue()
         self._output: asyncio.Queue[Json | None] = asyncio.Queue()
         self._tasks = Background(self._fail)
+        self._appends = Background(self._fail)
+        self._store_turn = asyncio.Lock()
         self._channel = ControlChannel(self._input.put_nowait, self._fail)
         self._host = asyncio.ensure_future(self._serve())
 
@@ -65,6 +83,11 @@ class Connection(Client):
 
         self._tasks.start(send())
 
+    def add_servers(self, servers: Mapping[str, McpServerConfig]) -> Json:
+        """Serve those that run in this process. Returns what Claude Code needs to know of all."""
+        self._servers |= tool_servers(servers)
+        return server_configs(servers)
+
     async def receive(self) -> Json | None:
         """The next message, or None after the last. If the call failed, its error comes last."""
         if (message := await self._output.get()) is None:
@@ -78,6 +101,8 @@ class Connection(Client):
             return await self._channel.ask(request)
         except HungUpError:
             pass
+        except ControlError as error:
+            raise in_our_words(error) from None
         raise self._report()
 
     async def close(self) -> None:
@@ -87,6 +112,9 @@ class Connection(Client):
 
     def emit(self, message: Json) -> None:
         limit = self._given.max_buffer_size
+        if message["type"] == "transcript_mirror":
+            self._appends.start(self._append(message))
+            return
         if self._ending or self._channel.take(message):
             return
         if limit and len(line := encode(message)) > limit:
@@ -103,14 +131,21 @@ class Connection(Client):
 
     async def _serve(self) -> None:
         try:
-            await call(self._config, self._incoming(), self)
-        except Exception as error:
-            self._fail(error)
+            try:
+                await call(self._config, self._incoming(), self)
+            except Exception as error:
+                self._fail(in_our_words(error))
+            await self._appends.wait()
         finally:
             self._output.put_nowait(None)
             self._channel.hung_up()
             await self._tasks.cancel()
             await self._channel.close()
+
+    async def _append(self, frame: Json) -> None:
+        if (session_store := self._given.session_store) is not None:
+            async with self._store_turn:
+                await session_store.append(store.key_of(frame["filePath"]), frame["entries"])
 
     async def _incoming(self) -> AsyncIterator[Json]:
         while True:

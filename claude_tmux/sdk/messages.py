@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from claude_tmux.codec import Json
+from claude_tmux.codec import Json, snake_case
 
 T = TypeVar("T")
 
@@ -200,7 +200,7 @@ class RateLimitInfo:
 
 @dataclass
 class RateLimitEvent:
-    """Only print mode reports these. The class is here for the programs that look for it."""
+    """A usage limit has refused a request."""
 
     rate_limit_info: RateLimitInfo
     uuid: str
@@ -261,6 +261,9 @@ def parse(data: Json) -> Message | None:
             return build(ResultMessage, data, model_usage=data.get("modelUsage"))
         case {"type": "stream_event"}:
             return build(StreamEvent, data)
+        case {"type": "rate_limit_event", "rate_limit_info": raw}:
+            info = build(RateLimitInfo, snake_case(raw), raw=raw)
+            return build(RateLimitEvent, data, rate_limit_info=info)
         case {"type": "conversation_reset"}:
             return build(ConversationResetMessage, data)
     return None

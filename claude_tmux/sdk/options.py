@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from claude_tmux.argv import parse, spell
 from claude_tmux.claude import settings
+from claude_tmux.claude.extras import CHECKPOINTS
 from claude_tmux.codec import Json, encode, present
 from claude_tmux.config import Config, replace
-from claude_tmux.errors import UsageError
+from claude_tmux.errors import ControlError, StartupError, UsageError
 from claude_tmux.flags import BY_FIELD
 from claude_tmux.sdk.hooks import HookEvent, HookMatcher
 from claude_tmux.sdk.permissions import CanUseTool, PermissionMode
+from claude_tmux.sdk.store import SessionStore
 from claude_tmux.sdk.tools import ToolServer
 
+E = TypeVar("E", bound=BaseException)
 Path = str | os.PathLike[str]
 EffortLevel = Literal["low", "medium", "high", "xhigh", "max"]
 SettingSource = Literal["user", "project", "local"]
@@ -76,6 +80,8 @@ class ClaudeAgentOptions:
     permission_mode: PermissionMode | None = None
     permission_prompt_tool_name: str | None = None
     resume: str | None = None
+    resume_drops_turn: str | None = None
+    resume_session_at: str | None = None
     session_id: str | None = None
     setting_sources: list[SettingSource] | None = None
     settings: str | None = None
@@ -83,7 +89,9 @@ class ClaudeAgentOptions:
 
     # Those that take some spelling out, or that the library carries out.
     agents: dict[str, AgentDefinition] | None = None
+    ask_when_auto_mode_cannot_check: bool = False
     can_use_tool: CanUseTool | None = None
+    enable_file_checkpointing: bool = False
     env: dict[str, str] = field(default_factory=dict)
     extra_args: dict[str, str | None] = field(default_factory=dict)
     hooks: dict[HookEvent, list[HookMatcher]] | None = None
@@ -92,6 +100,8 @@ class ClaudeAgentOptions:
     output_format: Json | None = None
     plugins: Sequence[Mapping[str, Any]] = field(default_factory=list)
     sandbox: Mapping[str, Any] | None = None
+    session_store: SessionStore | None = None
+    session_store_flush: Literal["batched", "eager"] = "batched"  # we append as Claude Code saves
     skills: list[str] | Literal["all"] | None = None
     stderr: Callable[[str], None] | None = None
     system_prompt: str | Mapping[str, Any] | None = None
@@ -100,15 +110,9 @@ class ClaudeAgentOptions:
     verbatim_prompts: bool = False
 
     # Those that we lack: anything but the default is refused.
-    ask_when_auto_mode_cannot_check: bool = False
     client_app: str | None = None
     debug_stderr: Any = sys.stderr
-    enable_file_checkpointing: bool = False
     load_timeout_ms: int = 60_000
-    resume_drops_turn: str | None = None
-    resume_session_at: str | None = None
-    session_store: Any = None
-    session_store_flush: str = "batched"
     task_budget: Mapping[str, Any] | None = None
     user: str | None = None
     wait_for_background_agents: bool = False
@@ -116,8 +120,28 @@ class ClaudeAgentOptions:
 
 _DEFAULTS = ClaudeAgentOptions()
 _FIELDS = list(ClaudeAgentOptions.__dataclass_fields__)
-_LACKING = _FIELDS[_FIELDS.index("ask_when_auto_mode_cannot_check") :]
+_LACKING = _FIELDS[_FIELDS.index("client_app") :]
 _TABLED = _FIELDS[: _FIELDS.index("agents")]
+_SKILL = re.compile(r"[^\s(),*/][^(),*]*")  # anything else would change the meaning of its rule
+_BY_FLAG = {BY_FIELD[field].name: field for field in _FIELDS if field in BY_FIELD} | {
+    BY_FIELD[field].name: option
+    for field, option in (
+        ("json_schema", "output_format"),
+        ("mcp_config", "mcp_servers"),
+        ("plugin_dir", "plugins"),
+        ("permission_prompt_tool_name", "can_use_tool or permission_prompt_tool_name"),
+        ("bypass", 'permission_mode="bypassPermissions"'),
+    )
+}
+
+
+def in_our_words(error: E) -> E:
+    """An error that names options where it named flags. A quoted screen stays as it is."""
+    if isinstance(error, UsageError | StartupError | ControlError) and error.args:
+        said, screen, rest = str(error).partition("\n  | ")
+        said = re.sub(r"(?<![\w-])--[\w-]+", lambda flag: _BY_FLAG.get(flag[0], flag[0]), said)
+        error.args = (said + screen + rest,)
+    return error
 
 
 def resolve(given: ClaudeAgentOptions, streams_input: bool) -> Config:
@@ -127,7 +151,15 @@ def resolve(given: ClaudeAgentOptions, streams_input: bool) -> Config:
             raise UsageError(f"claude-tmux does not support the option {name}: leave it out")
     argv = [*spell("output_format", "stream-json"), *spell("verbose"), *_argv(given)]
     argv += spell("input_format", "stream-json") if streams_input else []
-    config = parse(argv, {**os.environ, **given.env}, os.getcwd())
+    argv += spell("session_mirror") if given.session_store is not None else []
+    env = {**os.environ, **given.env} | (
+        {CHECKPOINTS: "1"} if given.enable_file_checkpointing else {}
+    )
+    config = parse(argv, env, os.getcwd())
+    skills = None if given.skills in (None, "all") else tuple(given.skills or ())
+    config = replace(
+        config, skills=skills, asks_when_unchecked=given.ask_when_auto_mode_cannot_check
+    )
     if config.command:
         raise UsageError(
             f"--{config.command[0]} is a command of its own, and cannot be in extra_args"
@@ -140,14 +172,18 @@ def resolve(given: ClaudeAgentOptions, streams_input: bool) -> Config:
     return config
 
 
-def tool_servers(given: ClaudeAgentOptions) -> dict[str, ToolServer]:
+def tool_servers(given: Mapping[str, McpServerConfig] | Path) -> dict[str, ToolServer]:
     """The MCP servers that run in this process."""
-    configs = given.mcp_servers if isinstance(given.mcp_servers, Mapping) else {}
+    configs = given if isinstance(given, Mapping) else {}
     servers = {name: c["instance"] for name, c in configs.items() if c.get("type") == "sdk"}
     for name, server in servers.items():
         if not isinstance(server, ToolServer):
             raise UsageError(f"make the server {name} with claude_tmux.create_sdk_mcp_server")
     return servers
+
+
+def server_configs(servers: Mapping[str, McpServerConfig]) -> Json:
+    return {name: present({**config, "instance": None}) for name, config in servers.items()}
 
 
 def _argv(given: ClaudeAgentOptions) -> Iterator[str]:
@@ -220,18 +256,18 @@ def _abilities(given: ClaudeAgentOptions) -> Iterator[str]:
     if not isinstance(servers := given.mcp_servers, Mapping):
         yield from spell("mcp_config", os.fspath(servers))
     elif servers:
-        configs = {name: present({**config, "instance": None}) for name, config in servers.items()}
-        yield from spell("mcp_config", _json({"mcpServers": configs}))
+        yield from spell("mcp_config", _json({"mcpServers": server_configs(servers)}))
     for plugin in given.plugins:
         if plugin.get("type") != "local":
             raise _bad("plugins", plugin)
         yield from spell("plugin_dir", plugin["path"])
-    if given.skills == "all":
-        yield from spell("allowed_tools", "Skill")
+    if (skills := given.skills) is not None:
+        if skills != "all" and (isinstance(skills, str) or not all(map(_SKILL.fullmatch, skills))):
+            raise _bad("skills", skills)
+        for rule in ["Skill"] if skills == "all" else (f"Skill({name})" for name in skills):
+            yield from spell("allowed_tools", rule)
         if given.setting_sources is None:
             yield from spell("setting_sources", "user,project")
-    elif given.skills is not None:
-        raise UsageError('claude-tmux cannot hide skills, so the option skills can only be "all"')
 
 
 def _json(value: object) -> str:

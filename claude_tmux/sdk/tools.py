@@ -84,12 +84,13 @@ class ToolServer:
 
     async def _call(self, name: str, arguments: Json) -> Json:
         """A tool's failure is the model's to deal with, and does not end the run."""
-        import jsonschema  # slow to load
+        import jsonschema_rs  # slow to load
 
         try:
-            jsonschema.validate(arguments, self._listing[name]["inputSchema"])
+            schema = self._listing[name]["inputSchema"]
+            jsonschema_rs.validate(schema, arguments, validate_formats=False)
             outcome = await self._handlers[name](arguments)
-        except jsonschema.ValidationError as error:
+        except jsonschema_rs.ValidationError as error:
             fault = f"Input validation error: {error.message}"
         except Exception as error:
             fault = str(error)

@@ -15,7 +15,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Literal
 
-    Key = Literal["enter", "ctrl+enter", "escape", "down", "ctrl+x ctrl+s"]
+    Key = Literal["enter", "ctrl+enter", "escape", "down", "shift+tab", "ctrl+x ctrl+s"]
 
 SCROLLBACK = 256 * 1024
 
@@ -24,6 +24,7 @@ KEYS: dict[Key, bytes] = {
     "ctrl+enter": b"\x1b[13;5u",
     "escape": b"\x1b",
     "down": b"\x1b[B",
+    "shift+tab": b"\x1b[Z",
     "ctrl+x ctrl+s": b"\x18\x13",
 }
 

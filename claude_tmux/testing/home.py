@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import sysconfig
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from typing import Any
 DUMMY_KEY = "sk-ant-dummy-key-for-the-stand-in-api"
 
 # All that is inherited: what a program needs to find other programs, and to run on Windows.
-INHERITED = ("PATH", "PATHEXT", "SYSTEMROOT", "SYSTEMDRIVE", "COMSPEC")
+INHERITED = ("PATHEXT", "SYSTEMROOT", "SYSTEMDRIVE", "COMSPEC")
 
 # As in a home that has been used. Otherwise each start tries to clone the plugin marketplace.
 _SET_UP = {
@@ -24,7 +25,8 @@ _SET_UP = {
 class Home:
     """A home folder and a trusted `project` folder, removed at the end of a `with` block.
 
-    Run Claude Code, or anything that runs it, with `env=home.env` and `cwd=home.project`.
+    Run Claude Code, or anything that runs it, with `env=home.env` and `cwd=home.project`. Its
+    PATH has `claude-tmux`, whether or not Python's environment is activated.
     """
 
     def __init__(self, api_url: str) -> None:
@@ -40,6 +42,7 @@ class Home:
             **{name: os.environ[name] for name in INHERITED if name in os.environ},
             **dict.fromkeys(("HOME", "USERPROFILE"), str(self.path)),
             **dict.fromkeys(("TMPDIR", "TEMP", "TMP", "TMUX_TMPDIR"), str(self.tmp)),
+            "PATH": os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()]),
             "XDG_RUNTIME_DIR": str(self.tmp),
             "LANG": "C.UTF-8",
             "ANTHROPIC_BASE_URL": api_url,

@@ -5,7 +5,17 @@ import re
 import sys
 from dataclasses import dataclass, field
 
-from differences import ONLY_IN_ONE_MODE, REQUIRED, REWORDED, UNSEEN, VARYING
+import pytest
+from differences import (
+    ADDED,
+    LEFT_OUT,
+    ONLY_IN_ONE_MODE,
+    OTHERWISE,
+    REWORDED,
+    UNORDERED,
+    UNSEEN,
+    VARYING,
+)
 from support.leftovers import assert_nothing_is_left, run_folders
 from support.mounts import under_policy
 
@@ -36,6 +46,7 @@ class Scenario:
     env: dict = field(default_factory=dict)
     policy: dict | None = None  # managed settings
     earlier: tuple = ()  # argument lists that `claude -p` runs first
+    lacking: tuple = ()  # fields that only this scenario is without
 
 
 @dataclass
@@ -95,9 +106,12 @@ def assert_same(ours, theirs, lacking=()):
         return
     mine, expected = (_comparable(o.stdout, lacking) for o in (ours, theirs))
     assert [_kind(m) for m in mine] == [_kind(m) for m in expected]
-    for message, reference in zip(mine, expected, strict=True):
-        name = "result" if message["type"] == "result" else _kind(message)
-        assert _steady(message) == _as_far_as(message, reference, name, lacking)
+    found = [
+        difference
+        for message, reference in zip(mine, expected, strict=True)
+        for difference in _differences(message, reference, _name(message), lacking)
+    ]
+    assert not found, "\n".join(found)
 
 
 def _gist(request):
@@ -141,26 +155,33 @@ def _comparable(messages, lacking):
             init[name] = sorted(set(init[name]) - ONLY_IN_ONE_MODE.get(name, set()))
         if "plugins" in init:
             init["plugins"] = [p for p in init["plugins"] if p.get("path") != "builtin"]
-    return kept
+    # The transcript gives this a moment after the request, which a model that answers at once beats.
+    for result in [message for message in kept if message["type"] == "result"][:-1]:
+        for figures in result["modelUsage"].values():
+            figures.pop("maxOutputTokens", None)
+    return sorted(kept, key=lambda m: (*UNORDERED, _kind(m)).index(_kind(m)))
 
 
-def _steady(value):
-    if isinstance(value, dict):
-        return {k: "*" if k in VARYING else _steady(each) for k, each in value.items()}
-    if isinstance(value, float):
-        return round(value, 9)
-    return [_steady(each) for each in value] if isinstance(value, list) else value
+def _name(message):
+    return "result" if message["type"] == "result" else _kind(message)
 
 
-def _as_far_as(ours, theirs, name, lacking):
-    """Print mode's value, without the fields that we may leave out and do."""
+def _differences(ours, theirs, path, lacking):
+    def is_listed(patterns, key):
+        return key in lacking or any(re.fullmatch(each, f"{path}.{key}") for each in patterns)
+
     if isinstance(ours, dict) and isinstance(theirs, dict):
-        wanted = set(ours) | (REQUIRED.get(name, set()) - set(lacking))
-        return {
-            key: "*" if key in VARYING else _as_far_as(ours.get(key), value, key, lacking)
-            for key, value in theirs.items()
-            if key in wanted
-        }
-    if isinstance(ours, list) and isinstance(theirs, list) and len(ours) == len(theirs):
-        return [_as_far_as(a, b, name, lacking) for a, b in zip(ours, theirs, strict=True)]
-    return _steady(theirs)
+        for key in theirs | ours:
+            if key not in ours and not is_listed(LEFT_OUT, key):
+                yield f"{path}.{key}: only print mode has it, as {theirs[key]!r:.200}"
+            elif key not in theirs and not is_listed([ADDED], key):
+                yield f"{path}.{key}: only we have it, as {ours[key]!r:.200}"
+            elif (
+                key in ours and key in theirs and not (key in VARYING or is_listed(OTHERWISE, key))
+            ):
+                yield from _differences(ours[key], theirs[key], f"{path}.{key}", lacking)
+    elif isinstance(ours, list) and isinstance(theirs, list) and len(ours) == len(theirs):
+        for pair in zip(ours, theirs, strict=True):
+            yield from _differences(*pair, path, lacking)
+    elif ours != (pytest.approx(theirs, abs=1e-9) if isinstance(theirs, float) else theirs):
+        yield f"{path}: ours is {ours!r:.500}, and print mode's {theirs!r:.500}"

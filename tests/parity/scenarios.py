@@ -5,12 +5,16 @@ import json
 from harness import JSON, STREAM, Scenario
 from support import mcp_server
 from support.steps import agent, bash, hooks, structured, write
+from support.streaming import user
 
 from claude_tmux.testing import Failure, Pause, Reply, Thinking, ToolUse
 
 ID = "11111111-1111-4111-8111-111111111111"
 OTHER_ID = "22222222-2222-4222-8222-222222222222"
 SCHEMA = json.dumps({"type": "object", "properties": {"a": {"type": "integer"}}, "required": ["a"]})
+LETTERS = json.dumps(
+    {"type": "object", "properties": {"a": {"type": "string", "pattern": r"^(?<word>\p{L}+)$"}}}
+)
 SKILL = "---\nname: greet\ndescription: Greets\n---\nGreet $ARGUMENTS with marker-skill"
 SKILL_FILE = ".claude/skills/greet/SKILL.md"
 FORKED_SKILL = {SKILL_FILE: SKILL.replace("\n---", "\ncontext: fork\n---")}
@@ -39,6 +43,11 @@ def says(prompt, *more, **fields):
 
 def streams(*script, args=(), **fields):
     return Scenario(("go", *STREAM, *args), script, **fields)
+
+
+def converses(*messages, args=(), **fields):
+    stdin = "".join(json.dumps(message) + "\n" for message in messages)
+    return Scenario((*STREAM, "--input-format=stream-json", *args), stdin=stdin, **fields)
 
 
 def by_prompt(**replies):
@@ -115,6 +124,8 @@ FAILURES = {
     "retry": streams(Failure(529, headers={"retry-after": "0"}), "At last."),
     "fallback model": says("go", "--fallback-model", "haiku", script=[Failure(404)] * 2),
     "usage limit": says("go", default=USAGE_LIMIT, env=SUBSCRIPTION),
+    "usage limit as a stream": streams(default=USAGE_LIMIT, env=SUBSCRIPTION),
+    "fallback model as a stream": streams(*[Failure(404)] * 2, args=("--fallback-model", "haiku")),
     "reply with no model": says("go", script=[Reply("Anonymous.", model=None)]),
     "not logged in": says("go", env={"ANTHROPIC_API_KEY": ""}),
 }
@@ -203,6 +214,9 @@ LIMITS = {
     "schema retried": says(
         "go", *JSON, "--json-schema", SCHEMA, script=["no", structured(a="x"), structured(a=2)]
     ),
+    "schema in JavaScript's dialect": says(
+        "go", "--json-schema", LETTERS, script=[structured(a="1"), structured(a="é")]
+    ),
     "schema ignored": says("go", *JSON, "--json-schema", SCHEMA),
     "schema never met": says("go", "--json-schema", SCHEMA, default=structured()),
 }
@@ -241,6 +255,7 @@ EXTRAS = {
         ToolUse("Read", {"file_path": SKILL_FILE}),
         args=FEW_TOOLS,
         files=FORKED_SKILL,
+        lacking=("subagent_type", "task_description"),  # no event says which agent a fork runs as
     ),
     "commands off": says(
         "/greet", "--disable-slash-commands", files={".claude/commands/greet.md": "Hi"}
@@ -453,7 +468,41 @@ HELD_BACK = {
     ),
 }
 
-ON_THE_RELAY = {**PROMPTS, **TOOLS, **FAILURES, **CONVERSATIONS, **BAD_CALLS, **PERMISSIONS}
+_LONG_AGENT = {
+    "big": {"description": "marker-agent", "prompt": "marker-first " * 12_000 + "marker-last"}
+}
+
+# What other people's programs send, and read.
+FOR_CLIENTS = {
+    "named prompt": converses(
+        user("one", uuid=ID, origin={"kind": "human"}), args=["--replay-user-messages"]
+    ),
+    "named prompt with deltas": converses(
+        user("one", uuid=ID), args=["--include-partial-messages"]
+    ),
+    "clear": converses(user("/clear", uuid=ID), lacking=["agents"]),
+    "compact as a stream": says("/compact", "-c", *STREAM, earlier=(*EARLIER, ("more", "-c"))),
+    "long agent": says(
+        "go",
+        "--agents=a.json",
+        *JSON,
+        script=[ToolUse("Agent", agent("look").input | {"subagent_type": "big"})],
+        files={"a.json": _LONG_AGENT},
+    ),
+    "key from a helper": streams(
+        files={USER: {"apiKeyHelper": "echo key"}}, env={"ANTHROPIC_API_KEY": ""}
+    ),
+}
+
+ON_THE_RELAY = {
+    **FOR_CLIENTS,
+    **PROMPTS,
+    **TOOLS,
+    **FAILURES,
+    **CONVERSATIONS,
+    **BAD_CALLS,
+    **PERMISSIONS,
+}
 ON_THE_RELAY |= {**LIMITS, **EXTRAS, **AGENTS, **HOOKS, **HELD_BACK}
 
 ON_THE_TRANSCRIPT = {**PROMPTS, **TOOLS, **FAILURES, **CONVERSATIONS}
@@ -461,6 +510,8 @@ for name in ("awkward argument", "awkward stdin", "hostile mention", "byte order
     del ON_THE_TRANSCRIPT[
         name
     ]  # Claude Code would alter them, so they are refused, or the mark cut
+for name in ("usage limit as a stream", "fallback model as a stream"):
+    del ON_THE_TRANSCRIPT[name]  # `system/init` waits for a response, which names the model
 del ON_THE_TRANSCRIPT["command after a blank line"]  # which it would run
 ON_THE_TRANSCRIPT["visible oddities"] = says("\t!a\r\n$(id) ❤️ 1️⃣ 👨‍👩‍👧 می‌خواهم  \n\n")
 ON_THE_TRANSCRIPT |= {name: AGENTS[name] for name in ("background shell", "background agent")}
@@ -483,4 +534,11 @@ REPLAYED = [
     *("subagent", "background shell as a stream", "background agent"),
     *("blocked prompt", "stop hook", "hook that stops", "hook that allows", "hook events"),
     *("deferred call", "plan with bypass on offer", "initial prompt alone", "initial message"),
+    *(
+        "hook that redacts",
+        "named prompt",
+        "clear",
+        "compact as a stream",
+        "usage limit as a stream",
+    ),
 ]

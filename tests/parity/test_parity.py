@@ -13,7 +13,7 @@ pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the scenarios n
 NOT_UNDER_MANAGED_POLICY = {"agents"}
 # What a transcript does not record.
 NOT_IN_A_TRANSCRIPT = {
-    "api_retry",
+    *("api_retry", "contextWindow"),
     *("tools", "mcp_servers", "skills", "slash_commands", "agents", "plugins", "output_style"),
 }
 
@@ -26,14 +26,14 @@ EVERY_RUN = [name for name in ON_THE_RELAY if name not in REPLAYED or name in WI
 @pytest.mark.parametrize("name", quick(*EVERY_RUN, others=ON_THE_RELAY))
 def test_relay(name, claude_path):
     scenario = ON_THE_RELAY[name]
-    assert_same(run(scenario, claude_path, "auto"), run(scenario, claude_path))
+    assert_same(run(scenario, claude_path, "auto"), run(scenario, claude_path), scenario.lacking)
 
 
 @pytest.mark.parametrize("name", quick("stream-json", "denied", others=ON_THE_RELAY))
 @needs_tmux
 def test_in_tmux(name, claude_path):
     scenario = ON_THE_RELAY[name]
-    assert_same(run(scenario, claude_path, "tmux"), run(scenario, claude_path))
+    assert_same(run(scenario, claude_path, "tmux"), run(scenario, claude_path), scenario.lacking)
 
 
 SAMPLE = ("stream-json", "mention", "tool", "400 as json", "resume", "dontAsk", "background shell")

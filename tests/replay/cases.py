@@ -16,9 +16,10 @@ from scenarios import (
     streams,
 )
 from support.steps import bash, write
+from support.streaming import control, user
 from test_parity import NOT_IN_A_TRANSCRIPT, NOT_UNDER_MANAGED_POLICY
 
-from claude_tmux.testing import Cut, Pause, Reply, Thinking
+from claude_tmux.testing import Cut, Pause, Reply, Thinking, ToolUse
 
 
 @dataclass
@@ -60,22 +61,13 @@ ASKS = "--permission-prompt-tool=stdio"
 BASH = "--allowedTools=Bash"
 
 
-def user(text):
-    return {"type": "user", "message": {"role": "user", "content": text}}
-
-
-def control(subtype, **fields):
-    request = {"subtype": subtype, **fields}
-    return {"type": "control_request", "request_id": subtype, "request": request}
-
-
 def stop_the_task(heard):
     return control("stop_task", task_id=next(m["task_id"] for m in heard if "task_id" in m))
 
 
 def dialogue(*steps, args=(), lacking=(), outline=None, **fields):
     scenario = Scenario(("--input-format=stream-json", *STREAM, *args), **fields)
-    return Case(scenario, steps, lacking, outline=outline)
+    return Case(scenario, steps, (*lacking, "maxOutputTokens"), outline=outline)  # see the harness
 
 
 def callbacks(**matchers):
@@ -104,7 +96,9 @@ _REWAKE = in_background(
 # Claude Code skips a whole file for one bad value, which shows only once it has started.
 _SKIPPED = {"permissions": {"defaultMode": "acceptEdits"}, "model": 7}
 
-CALLS = {name: Case(ON_THE_RELAY[name]) for name in REPLAYED} | {
+CALLS = {
+    name: Case(ON_THE_RELAY[name], lacking=ON_THE_RELAY[name].lacking) for name in REPLAYED
+} | {
     "tool on the transcript": on_the_transcript("tool"),
     "denied under policy": under_policy("denied"),
     "response that is cut off": Case(
@@ -174,13 +168,14 @@ DIALOGUES = {
         *(RESPONSE, user("go"), RESULT),
     ),
     "refused initialize": dialogue(
-        *(control("initialize", skills=[]), user("go")),
-        outline=["initialize: .*cannot serve its field skills", "UsageError: .*skills"],
+        *(control("initialize", toolAliases={"a": "b"}), user("go")),
+        outline=["initialize: .*cannot serve its field toolAliases", "UsageError: .*toolAliases"],
     ),
     "interrupt": dialogue(
-        *(user("1"), Until("assistant"), control("interrupt"), RESULT),
+        *(user("1"), Until("stream_event"), control("interrupt"), RESULT),
         *(control("interrupt"), RESPONSE, user("2"), RESULT),
         script=[Reply("So.", Pause(600))],
+        args=["--include-partial-messages"],
         outline=[
             *("result: The turn was interrupted", "interrupt: success", "interrupt: success"),
             "result: OK",
@@ -188,11 +183,11 @@ DIALOGUES = {
     ),
     "changes during a turn": dialogue(
         *(user("1"), Until("control_request"), control("set_model", model="haiku"), RESPONSE),
-        *(control("set_permission_mode", mode="plan"), RESPONSE, user("2")),
+        *(control("set_permission_mode", mode="acceptEdits"), RESPONSE, user("2")),
         script=[write("a"), "One.", lambda request: request.body["model"]],
         args=[ASKS],
         outline=[
-            *("set_model: success", "set_permission_mode: .*after the turn's result"),
+            *("set_model: success", "set_permission_mode: success"),
             *("result: One.", "result: .*haiku.*"),
         ],
     ),
@@ -204,6 +199,15 @@ DIALOGUES = {
         *(control("mcp_status"), RESPONSE, control("mcp_reconnect", serverName="x"), RESPONSE),
         *(control("get_context_usage"), RESPONSE),
         args=["--mcp-config", LAB],
+    ),
+    "settings": dialogue(
+        *(control("initialize", skills=[], settings={"language": "Welsh"}, title="t"), RESPONSE),
+        *(control("apply_flag_settings", settings={"effortLevel": "max"}), RESPONSE),
+        *(control("set_max_thinking_tokens", max_thinking_tokens=0), RESPONSE),
+        *(control("mcp_set_servers", servers=json.loads(LAB)["mcpServers"]), RESPONSE),
+        *(control("rewind_files", user_message_id="x"), RESPONSE, user("go"), RESULT),
+        script=[ToolUse("Skill", {"skill": "simplify"})],
+        outline=[*[r"\w+: success"] * 4, "rewind_files: .*not enabled.", "result: OK"],
     ),
     "bad requests": dialogue(
         *(control("levitate"), RESPONSE, control("set_permission_mode", mode="x"), RESPONSE),

@@ -114,8 +114,10 @@ def _redacted(line):
                 text = "".join(block.get("text", "") for block in message.get("content", []))
                 message["content"] = [{"type": "text", "text": tape.notifications(text)}]
             row["message"] = _reword(message)
-        case {"return": "commands", "value": commands}:
-            line["value"] = [each | {"description": tape.LEFT_OUT} for each in commands[:2]]
+        case {"return": "about", "value": about}:
+            line["value"] = {"output_style": about["output_style"]}
+        case {"event": "Skills", "fields": fields}:
+            fields["text"] = "Skills:\n\n- simplify: Simplifies"
         case {"return": "context_usage", "value": usage}:
             line["value"] = {name: v for name, v in usage.items() if isinstance(v, int)}
     return tape.redact(line)

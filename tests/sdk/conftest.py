@@ -5,6 +5,7 @@ import sysconfig
 from unittest import mock
 
 import pytest
+from support.marks import quick
 
 # What Claude Code would write if a change were saved, and not just for the run.
 SAVED_CHOICES = ("model", "permissionMode", "disabledMcpServers", "allowedTools", "mcpServers")
@@ -30,3 +31,9 @@ def our_path():
 @pytest.fixture
 def anyio_backend():
     return "asyncio"
+
+
+@pytest.fixture(params=quick("claude_tmux", others=["claude_p"]))
+def either(request):
+    """What a test expects of us is thus print mode's behaviour."""
+    return request.getfixturevalue(request.param)

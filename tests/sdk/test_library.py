@@ -410,3 +410,43 @@ def test_ctrl_c_stops_run(api, home):
     process.send_signal(signal.SIGINT)
     assert finish(process).stderr.endswith("KeyboardInterrupt\n")
     assert not processes_of(home) and not run_folders(home)
+
+
+async def test_a_store_gets_the_conversation(api, claude_path):
+    class Store(list):
+        async def append(self, key, entries):
+            self.extend((key, entry) for entry in entries)
+
+    result = await asyncio.to_thread(
+        claude_tmux.run, "marker-prompt", cli_path=claude_path, session_store=(store := Store())
+    )
+    assert {key["session_id"] for key, _ in store} == {result.session_id}
+    assert "marker-prompt" in str(store) and store[-1][1]["type"] == "cost-state"
+
+
+async def test_changing_and_asking_a_client(api, claude_path):
+    @claude_tmux.tool("greet", "Greets", {})
+    async def greet(arguments):
+        return {"content": []}
+
+    options = claude_tmux.ClaudeAgentOptions(
+        cli_path=claude_path, skills=["simplify"], enable_file_checkpointing=True
+    )
+    async with claude_tmux.ClaudeSDKClient(options) as client:
+        await client.apply_flag_settings({"effortLevel": "low"})
+        assert (await client.get_settings())["applied"]["effort"] == "low"
+        added = await client.set_mcp_servers(
+            {"own": claude_tmux.create_sdk_mcp_server("own", tools=[greet])}
+        )
+        assert added == {"added": ["own"], "removed": [], "errors": {}}
+        await client.run("go")
+        assert (await client.get_server_info())["models"]
+    sent = json.dumps(api.requests[-1].body)
+    assert "mcp__own__greet" in sent and "- simplify:" in sent and "- dataviz:" not in sent
+
+
+async def test_errors_name_options(claude_path):
+    with pytest.raises(claude_tmux.UsageError, match=r"resume_session_at requires resume$"):
+        claude_tmux.run("go", cli_path=claude_path, resume_session_at="x")
+    with pytest.raises(claude_tmux.CLINotFoundError, match="from cli_path"):
+        claude_tmux.run("go", cli_path="/nowhere/claude")

@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import subprocess
 import threading
 from pathlib import Path
 
@@ -11,47 +10,9 @@ import claude_agent_sdk
 import pytest
 from support.marks import posix
 from support.steps import bash, write
+from support.streaming import STREAMS, control, lines, read_until, responses, results, start, user
 
 from claude_tmux.testing import Command, Pause, Reply, ToolUse, finish
-
-STREAMS = ("--input-format=stream-json", "--output-format=stream-json", "--verbose")
-
-
-@pytest.fixture(params=["claude_p", "claude_tmux"])
-def either(request):
-    return request.getfixturevalue(request.param)
-
-
-def user(text, **more):
-    return {"type": "user", "message": {"role": "user", "content": text}, **more}
-
-
-def control(subtype, **fields):
-    request = {"subtype": subtype, **fields}
-    return {"type": "control_request", "request_id": subtype, "request": request}
-
-
-def lines(*messages):
-    return "".join(f"{m if isinstance(m, str) else json.dumps(m)}\n" for m in messages).encode()
-
-
-def responses(finished):
-    found = [m["response"] for m in finished.messages if m["type"] == "control_response"]
-    return {response["request_id"]: response for response in found}
-
-
-def results(finished):
-    return [message for message in finished.messages if message["type"] == "result"]
-
-
-def read_until(process, kind):
-    return next(m for m in map(json.loads, process.stdout) if m["type"] == kind)
-
-
-def start(command, *messages, flags=()):
-    process = command.start(*STREAMS, *flags, stdin=subprocess.PIPE, bufsize=0)
-    process.stdin.write(lines(*messages))
-    return process
 
 
 def test_a_request_is_answered_though_the_input_has_ended(either):

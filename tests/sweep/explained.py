@@ -84,7 +84,6 @@ EXPLAINED = [
     ("", r"^- stdout init agents = ", "A plugin sees agents only as they are offered to the model"),
     ("skillOverrides|user-invocable|plugin commands", r"^. stdout init (skills|slash_commands)",
      "The list of commands does not say which are hidden, or are skills"),
-    ("Compact", r"^- stdout user ", "A plugin is not shown the rows that a command adds"),
     ("UserPromptExpansion", r"^\+ stdout assistant ",
      "A plugin cannot tell a blocked command's text from its output"),
     ("asyncRewake|initialUserMessage", r"^. request main (system|user) message",

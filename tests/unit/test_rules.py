@@ -159,7 +159,7 @@ def test_a_steering_message_that_is_too_late_begins_a_turn_of_the_callers(entere
     assert whose(replay(rules, TOOL_RESULT, *answers("first"))) == [("first", True)]
     assert not rules.done, "the message has yet to enter"
     events = [row("prompt", "user", "late", origin=ev.Origin("plugin")), START, *answers("second")]
-    events.insert(entered_after, ev.Entered())
+    events.insert(entered_after, ev.Entered({}))
     assert whose(replay(rules, *events)) == [("second", True)]
     assert rules.settled
 
@@ -168,7 +168,7 @@ def test_a_notification_that_overtakes_a_late_steering_message_keeps_its_origin(
     rules = with_a_task_running()
     rules.steering += 1
     late = row("prompt", "user", "late", origin=ev.Origin("plugin"))
-    outcomes = replay(rules, TOLD, START, *answers("told"), late, START, ev.Entered())
+    outcomes = replay(rules, TOLD, START, *answers("told"), late, START, ev.Entered({}))
     assert whose(outcomes + replay(rules, *answers("late"))) == [("told", False), ("late", True)]
     assert rules.settled
 

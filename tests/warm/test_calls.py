@@ -226,3 +226,15 @@ def test_cancelling_the_library_s_call_stops_claude_code(warm, api, home):
 def test_the_library_runs_in_process_what_the_daemon_cannot(warm, home):
     caller = asyncio.run(library_call(home, "--raw-log", str(home.tmp / "raw")))
     assert (caller.messages[-1]["result"], warm.daemons()) == ("OK", [])
+
+
+def test_a_usage_limit_has_its_status_and_its_reset(warm, api):
+    limit = {"status": "rejected", "reset": "4102444800", "representative-claim": "five_hour"}
+    api.default = Failure(
+        429, headers={f"anthropic-ratelimit-unified-{k}": v for k, v in limit.items()}
+    )
+    env = {"ANTHROPIC_API_KEY": "", "CLAUDE_CODE_OAUTH_TOKEN": "sk-ant-oat01-dummy"}
+    done = warm.command("go", "--warm", "-o", "stream-json", env=env)
+    _, event, reply, result = done.messages
+    assert event["rate_limit_info"]["resetsAt"] == 4102444800
+    assert (reply["error"], result["api_error_status"]) == ("rate_limit", 429)

@@ -21,17 +21,21 @@ const SOURCES = ['policy', 'flag', 'local', 'project', 'user']
 const ALWAYS_HEARD = ['SessionStart', 'UserPromptSubmit', 'PermissionRequest', 'PostToolBatch', 'Stop']
 
 let host // { url, init }
-let plan = { asks: [], hears: [] } // which hooks the host wants: see rules/plan.py
+let plan = { asks: [], hears: [], agentTypes: {} } // which hooks the host wants: see rules/plan.py
 let outbox = ''
 let awaited = false // the outbox holds a question, an outcome or the end of a turn
 let wake = () => {}
 let questions = 0
 let turnId // the main loop's
-let costAtStop
+let usageAtStop
 let halted = false // the host refused a request of this turn
 let hearsHooks = false // managed policy keeps the settings hooks' events from us
 let unlisted = false // the prompt that is being submitted stays out of the up-arrow history
 let released = false // the conversation now belongs to a person
+let holding = false // no tool call may be judged, since the permission mode is changing
+let wakeJudged = () => {}
+const judging = new Set() // tool calls that have begun, and neither run nor been refused
+const spawning = new Set() // calls that may find an agent of `plan.agentTypes`, hidden otherwise
 let wakeToEnd = () => {}
 const toEnd = [] // commands that outlived an aborted turn
 const callers = new Map() // the subagent that made each running tool call
@@ -99,12 +103,20 @@ async function takeOrders($) {
     'tool.call': call => $.tool.call(call),
     'mcp.connect': server => $.mcp.connect(server),
     'mcp.call': (server, tool, args) => $.mcp.call(server, tool, args),
+    'tools.hold': hold => ((holding = hold), judging.size),
+    'tools.judged': async () => {
+      while (judging.size) await new Promise(resolve => (wakeJudged = resolve))
+    },
+    'agent.register': spec => $.agent.register(spec).then(({ agent }) => agent),
     'turn.abort': turnId => $.turn.abort({ turnId }),
     'session.append': (type, text) =>
       $.session.append({ message: { type, content: [{ type: 'text', text }] } }),
     'session.cwd': () => $.session.cwd(),
     'session.id': () => $.session.id(),
     'session.info': () => $.session.info(),
+    'session.handles': id => $.session.messages({ id }).then(rows => rows.map(row => row.handle)),
+    'session.rewind': async (id, kept) =>
+      $.session.load({ id, messages: (await $.session.messages({ id })).slice(0, kept) }),
     'session.model': () => $.session.model(),
     'session.usage': args => $.session.usage(args),
     'settings.read': key => $.settings.read({ key }),
@@ -195,6 +207,7 @@ async function swapPrompt($, e, next) {
   }
   tell('taken')
   unlisted = prompt.unlisted
+  plan.asksFirst ||= prompt.asksFirst
   if (!hearsHooks) await pauseHistory($)
   const outcome = await next({ ...e, text: prompt.text }).finally(() => resumeHistory($))
   tell('submitted', { drop: outcome.drop })
@@ -219,12 +232,13 @@ async function relaySettingsHook($, e, next) {
   if ([...plan.hears, 'SessionStart', 'PermissionRequest'].includes(name)) {
     tell('hook.start', { name, input: brief })
   }
+  const began = Date.now()
   const result = await next(e)
   // By the end of the turn Claude Code is busy drawing, and would be slow to say.
-  if (name === 'Stop') costAtStop = cost($)
+  if (name === 'Stop') usageAtStop = $.session.usage()
   const input = name === 'PreToolUse' ? { ...e, agentId: callers.get(e.tool_use_id) } : e
-  if (!asks) tell('hook', { name, input: brief, result })
-  const outcome = asks ? await ask($, 'hook', { name, input, result }) : result
+  if (!asks) tell('hook', { name, input: brief, result, began })
+  const outcome = asks ? await ask($, 'hook', { name, input, result, began }) : result
   if (name === 'UserPromptSubmit') await pauseHistory($)
   return outcome
 }
@@ -242,7 +256,7 @@ async function* relayRequest($, e, next) {
   if (released) return yield* next(e)
   const { index, model, agentId } = e
   const step = { index, model, agentId, cost: await cost($) }
-  const verdict = await ask($, 'step', step).catch(() => false)
+  const verdict = plan.asksFirst ? await ask($, 'step', step).catch(() => false) : (tell('step', step), true)
   if (!verdict) {
     halted ||= !agentId
     return noResponse(e)
@@ -258,8 +272,9 @@ async function* relayRequest($, e, next) {
     }
     yield chunk
   }
-  tell('step.end', { cost: await cost($) })
-  return await response.result
+  const result = await response.result
+  tell('step.end', { agentId, usage: result.usage, cost: await cost($) })
+  return result
 }
 
 export function register(on) {
@@ -277,11 +292,29 @@ export function register(on) {
 
     // The rest cost time, so they exist only when the run needs them.
     if (plan.hiddenAgents) on('agent.offer', plan.hiddenAgents, () => ({ isOffered: false }))
-    if (plan.listsAgents) {
+    for (const agent of Object.values(plan.agentTypes)) {
+      on('agent.offer', { agent }, () => ({ isOffered: spawning.size > 0 }))
+    }
+    if (plan.showsMessages) {
+      on('session.compact', { trigger: ['manual', 'auto'] }, async ($, e, next) => {
+        let result
+        tell('compaction', { agentId: e.agentId })
+        try {
+          return (result = await next(e))
+        } finally {
+          tell('compaction', { agentId: e.agentId, outcome: result?.messages ? 'success' : 'failed' })
+        }
+      })
       on('agent.offer', async ($, e, next) => {
         const outcome = await next(e)
         if (outcome.isOffered) tell('agent', { name: e.agent })
         return outcome
+      })
+    }
+    if (plan.skills) {
+      on('prompt.attachment', { type: 'skill_listing' }, async ($, e, next) => {
+        const { text } = await next(e)
+        return { text: released || e.agentId || !text ? text : await ask($, 'skills', { text }) }
       })
     }
     if (plan.requests) on('turn.step', relayRequest)
@@ -334,7 +367,7 @@ export function register(on) {
     if (e.door === 'notice' && e.message.content[0]?.text?.startsWith(OVERSIZED)) {
       return stopOversized($, e, next)
     }
-    if (e.door === 'response' && !e.agentId) costAtStop = undefined // a hook sent the model back
+    if (e.door === 'response' && !e.agentId) usageAtStop = undefined // a hook sent the model back
     tell('row', e.origin?.kind === 'composer' ? { ...e, message: {} } : e) // the host has its prompt
     return next(e)
   })
@@ -344,19 +377,21 @@ export function register(on) {
   on('mcp.connect', ($, e, next) => (tell('server', { name: e.server }), next(e)))
 
   on('turn.start', ($, e, next) => {
-    if (!e.agentId) [turnId, halted, costAtStop] = [e.turnId, false, undefined]
+    if (!e.agentId) [turnId, halted, usageAtStop] = [e.turnId, false, undefined]
     tell('turn.start', { turnId: e.turnId, agentId: e.agentId })
     return next(e)
   })
   on('turn.complete', async ($, e, next) => {
     const { reason, usage, agentId } = e
     const answer = agentId && e.answer
-    const spent = agentId ? undefined : await ((reason === 'answer' && costAtStop) || cost($))
-    tell('turn.end', { reason, usage, agentId, answer, cost: spent })
+    const session = agentId ? {} : await ((reason === 'answer' && usageAtStop) || $.session.usage())
+    const figures = { usage, cost: session.cost?.usd, window: session.context?.window }
+    tell('turn.end', { reason, agentId, answer, ...figures })
     return next(e)
   })
   on('agent.spawn', async ($, e, next) => {
-    const outcome = await next(e)
+    const subagentType = plan.agentTypes[e.subagentType] ?? e.subagentType
+    const outcome = await next({ ...e, subagentType }).finally(() => spawning.delete(e.tool_use_id))
     if (outcome.agentId) tell('spawn', { ...e, agentId: outcome.agentId })
     return outcome
   })
@@ -382,12 +417,20 @@ export function register(on) {
     return ask($, 'tool.judge', { tool_use_id: e.tool_use_id, reason: verdict.reason })
   }).catch(() => ({ decision: 'deny', reason: GONE }))
   on('tool.run', ($, e, next) => {
+    if (judging.delete(e.tool_use_id)) wakeJudged()
     if (doubted.delete(e.tool_use_id)) tell('tool.run', { tool_use_id: e.tool_use_id })
     return next(e)
   })
   on('tool.call', async ($, e, next) => {
+    while (holding) await ask($, 'held')
     callers.set(e.tool_use_id, e.agentId)
-    let outcome = await next(e).finally(() => callers.delete(e.tool_use_id))
+    judging.add(e.tool_use_id)
+    if (Object.hasOwn(plan.agentTypes, e.subagent_type)) spawning.add(e.tool_use_id)
+    let outcome = await next(e).finally(() => {
+      callers.delete(e.tool_use_id)
+      spawning.delete(e.tool_use_id)
+      if (judging.delete(e.tool_use_id)) wakeJudged()
+    })
     if (!released && outcome.result?.backgroundedByTurnAbort) {
       // `turn.abort` moves a running command to the background. Print mode's interrupt ends it.
       await new Promise(done => (toEnd.push([outcome.result.backgroundTaskId, done]), wakeToEnd()))
