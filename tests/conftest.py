@@ -14,6 +14,7 @@ from claude_tmux.testing import isolate_network
 
 pytest_plugins = ["claude_tmux.testing.fixtures"]
 
+_OUR_VARIABLES = ("CLAUDE_TMUX_", "CLAUDE_DOCS")
 ISOLATED = isolate_network()
 
 # `&` and `nohup` ignore these, and what the tests start would inherit that. A handler it does not.
@@ -48,6 +49,16 @@ def pytest_collection_modifyitems(config, items):
 def pytest_report_header():
     network = "loopback only" if ISOLATED else "not isolated on this system"
     return f"claude: {os.environ.get('CLAUDE_TMUX_CLAUDE_PATH', 'from PATH')}; network: {network}"
+
+
+@pytest.fixture(autouse=True)
+def no_real_account(tmp_path_factory, monkeypatch):
+    """The library inherits our environment, so a test that forgets `home` would use the user's."""
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path_factory.getbasetemp()))
+    for name in list(os.environ):
+        if name.startswith(("ANTHROPIC_", "CLAUDE")) and not name.startswith(_OUR_VARIABLES):
+            monkeypatch.delenv(name)
 
 
 @pytest.fixture

@@ -47,7 +47,7 @@ def test_links_lead_somewhere(page):
         target = page.parent / path if path else page
         headings = re.findall(r"(?m)^#+ (.*)", read(target))
         assert not anchor or anchor in [
-            each.lower().replace(" ", "-").replace("'", "") for each in headings
+            re.sub("['`]", "", each.lower().replace(" ", "-")) for each in headings
         ]
 
 

@@ -21,6 +21,7 @@ NEEDS = {
     "keep": PLUGIN,
     "streams_input": PLUGIN,
     "resume_session_at": PLUGIN,
+    "resume_drops_turn": PLUGIN,
     "skills": PLUGIN,
     "json_schema": HOOK_EVENTS,
     "include_hook_events": HOOK_EVENTS,

@@ -98,7 +98,7 @@ class Driver(ABC):
         self._stuck: asyncio.Task[None] | None = None
         self._keyboard = asyncio.Lock()
         self._turn_began = 0
-        self._print_mode = PrintMode(config, launch.claude, environment(config))
+        self._print_mode = PrintMode(config, launch.claude, environment(config), launch.folder)
         self._key_source: asyncio.Task[str | None] | None = None
         if config.shows_messages:  # while Claude Code boots
             self._key_source = self._tasks.start(in_thread(self._print_mode.key_source))
@@ -181,6 +181,7 @@ class Driver(ABC):
         self.post(state="kept")
         await in_thread(self.terminal.release)
         await self._disconnect()
+        await in_thread(self._print_mode.close)
         self.launch.close()
 
     async def stop(self) -> None:
@@ -245,6 +246,7 @@ class Driver(ABC):
 
     def _clean_up(self, code: int | None) -> None:
         self._log.read()
+        self._print_mode.close()
         self.launch.close()
         is_untidy = self.status.pid and not (code in _TIDY or self._ended_tidily)
         if is_untidy or self._log.background_hooks:

@@ -6,9 +6,8 @@ It gets no prompt, hook, agent or MCP server, so it makes no request. All of thi
 from __future__ import annotations
 
 import json
-import os
 import subprocess
-import tempfile
+import threading
 from typing import Any
 
 from claude_tmux.argv import spell
@@ -16,6 +15,8 @@ from claude_tmux.claude import settings
 from claude_tmux.config import Config
 from claude_tmux.errors import ControlError
 from claude_tmux.names import SETTINGS_FILE
+from claude_tmux.registry import GRACE
+from claude_tmux.registry.folder import RunFolder
 
 INERT = {"disableAllHooks": True, "agent": ""}
 _PATIENCE = 30  # seconds
@@ -26,8 +27,11 @@ _STARTS_A_TURN = "CLAUDE_CODE_RESUME_INTERRUPTED_TURN"
 
 
 class PrintMode:
-    def __init__(self, config: Config, claude: str, env: dict[str, str]) -> None:
-        self._config, self._claude = config, claude
+    def __init__(self, config: Config, claude: str, env: dict[str, str], folder: RunFolder) -> None:
+        self._config, self._claude, self._folder = config, claude, folder
+        self._processes: list[subprocess.Popen[bytes]] = []
+        self._lock = threading.Lock()
+        self._closed = False
         self._env = {name: value for name, value in env.items() if name != _STARTS_A_TURN}
 
     def ask(self, *requests: dict[str, Any], **flags: str) -> list[dict[str, Any]]:
@@ -41,11 +45,11 @@ class PrintMode:
             json.dumps({"type": "control_request", "request_id": str(n), "request": request})
             for n, request in enumerate(requests)
         )
-        done = self._run(argv, "".join(f"{line}\n" for line in lines))
-        said = [json.loads(line) for line in done.stdout.splitlines() if line.startswith(b"{")]
+        stdout, stderr = self._run(argv, "".join(f"{line}\n" for line in lines))
+        said = [json.loads(line) for line in stdout.splitlines() if line.startswith(b"{")]
         answers = {m["response"]["request_id"]: m["response"] for m in said if "response" in m}
         if len(answers) < len(requests):
-            raise ControlError(done.stderr.decode(errors="replace").strip() or "it did not answer")
+            raise ControlError(stderr.decode(errors="replace").strip() or "it did not answer")
         for answer in answers.values():
             if answer["subtype"] == "error":
                 raise ControlError(answer["error"])
@@ -54,10 +58,21 @@ class PrintMode:
     def key_source(self) -> str | None:
         """Where the API key comes from, as `system/init` names it. We never see the key."""
         try:
-            status = json.loads(self._run(["auth", "status", "--json"]).stdout)
+            status = json.loads(self._run(["auth", "status", "--json"])[0])
             return str(status.get("apiKeySource", "none"))
         except (ControlError, ValueError):
             return None
+
+    def close(self) -> None:
+        """End those that are still running."""
+        with self._lock:
+            self._closed = True
+        for process in self._processes:
+            process.terminate()
+            try:
+                process.wait(GRACE)
+            except subprocess.TimeoutExpired:
+                process.kill()
 
     def _given(self, *fields: str) -> list[str]:
         given = {field: self._config.given(field) for field in fields}
@@ -68,35 +83,31 @@ class PrintMode:
             for w in spell(field, *values)
         ]
 
-    def _run(self, argv: list[str], stdin: str = "") -> subprocess.CompletedProcess[bytes]:
-        config, files = (
-            self._config,
-            {"settings": json.dumps(settings.callers(self._config) | INERT)},
-        )
-        if stdin and (agents := config.given("agents")):
-            is_inline = settings.is_inline(agents[-1])
-            files["agents"] = (
-                agents[-1] if is_inline else settings.read_text(config.path(agents[-1]))
-            )
+    def _run(self, argv: list[str], stdin: str = "") -> tuple[bytes, bytes]:
+        """Its stdout and stderr."""
         try:
-            with tempfile.TemporaryDirectory() as folder:  # anyone can read a command line
-                first = []
-                for field, text in files.items():
-                    with open(
-                        path := os.path.join(
-                            folder, SETTINGS_FILE if field == "settings" else field
-                        ),
-                        "wb",
-                    ) as file:
-                        file.write(text.encode(errors="replace"))
-                    first += spell(field, path)
-                return subprocess.run(
-                    [self._claude, *first, *self._given(*_FOR_SETTINGS), *argv],
-                    input=stdin.encode(),
+            with self._lock:
+                if self._closed:
+                    raise ControlError("the run is over")
+                files = self._files(with_agents=bool(stdin))
+                process = subprocess.Popen(
+                    [self._claude, *files, *self._given(*_FOR_SETTINGS), *argv],
                     env=self._env,
-                    cwd=config.cwd,
-                    capture_output=True,
-                    timeout=_PATIENCE,
+                    cwd=self._config.cwd,
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    stderr=subprocess.PIPE,
                 )
+                self._processes.append(process)
+            return process.communicate(stdin.encode(), _PATIENCE)
         except (OSError, subprocess.TimeoutExpired) as error:
             raise ControlError(f"cannot ask Claude Code: {error}") from None
+
+    def _files(self, with_agents: bool) -> list[str]:
+        """The flags whose values go in files, since anyone can read a command line."""
+        inert = json.dumps(settings.callers(self._config) | INERT)
+        flags = spell("settings", self._folder.write(f"inert-{SETTINGS_FILE}", inert))
+        for agents in (self._config.given("agents") or ())[-1:] if with_agents else ():
+            is_inline = settings.is_inline(agents)
+            flags += spell("agents", self._folder.write("agents", agents) if is_inline else agents)
+        return flags

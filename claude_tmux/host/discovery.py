@@ -26,8 +26,8 @@ if TYPE_CHECKING:
 ADDRESS = "address"  # a file in the daemon's folder: its token, then where it listens
 
 _PATIENCE = 10  # seconds for a daemon to answer
-# These outlast the call or write beside it, so they gain nothing from a daemon.
-_COLD_FLAGS = ("keep", "worktree", "raw_log", "debug_file")
+# These outlast the call, write beside it or act at the start, so they gain nothing from a daemon.
+_COLD_FLAGS = ("keep", "worktree", "raw_log", "debug_file", "session_mirror", "resume_session_at")
 # All that the daemon keeps of its starter's environment. Each call brings its own.
 _INHERITED = (
     *("PATH", "HOME", "TZ", "LANG", "LC_ALL", "LC_CTYPE", "TMUX_TMPDIR", "XDG_RUNTIME_DIR"),

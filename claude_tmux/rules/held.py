@@ -6,11 +6,9 @@ redact it: interactive mode runs that hook on batches of lines, after it has sto
 
 from __future__ import annotations
 
-from collections import defaultdict
-
 from claude_tmux.codec import Json
 from claude_tmux.rules import usage
-from claude_tmux.rules.events import Hook, HookStart
+from claude_tmux.rules.events import Event, Hook, HookStart, TurnEnd
 from claude_tmux.rules.rows import SYNTHETIC
 
 DISPLAY = "MessageDisplay"
@@ -18,19 +16,32 @@ Loop = str | None  # a subagent's id, or None for the main loop
 
 
 class Held:
-    """Keeps the order of each loop's messages. Deltas never wait, and do not come here."""
+    """Keeps the order of each loop's messages, and a subagent's behind the call that began it."""
 
     def __init__(self) -> None:
         self.display = Display()
-        self._queues: defaultdict[Loop, list[Json]] = defaultdict(list)
+        self._queue: list[Json] = []
         self._usage: dict[Loop, Json] = {}  # of its latest response
         self._requesting: set[Loop] = set()
+        self._later: list[Event] = []  # a turn's end and what follows, while hooks display it
 
     @property
     def calls(self) -> list[str]:
         """The tool calls that the client has yet to hear of."""
-        replies = (m for queue in self._queues.values() for m in queue if m["type"] == "assistant")
-        return [block["id"] for m in replies for block in m["message"]["content"] if "id" in block]
+        return [call for message in self._queue for call in _calls(message)]
+
+    def due(self, event: Event) -> list[Event]:
+        """The events to act on now. A turn ends only once its text has been displayed."""
+        if isinstance(event, Hook | HookStart) and event.name == DISPLAY:
+            self.display.heard(event)
+            if self.display.running:
+                return [event]
+            later, self._later = self._later, []
+            return [event, *later]
+        if self.display.running and (self._later or isinstance(event, TurnEnd)):
+            self._later.append(event)
+            return []
+        return [event]
 
     def requested(self, loop: Loop) -> None:
         self._usage[loop] = usage.counts({})
@@ -45,22 +56,32 @@ class Held:
             self._usage[loop].update(usage.counts(figures))
         self._requesting.discard(loop)
 
-    def take(self, message: Json) -> None:
+    def take(self, message: Json) -> list[Json]:
+        """The messages that may go now. A delta never waits."""
+        if message["type"] == "stream_event":
+            return [*self.release(), message]
         self.display.take(message)
-        self._queues[message.get("agent_id")].append(message)
+        self._queue.append(message)
+        return self.release()
 
     def release(self) -> list[Json]:
-        released: list[Json] = []
-        for loop, queue in sorted(self._queues.items(), key=lambda item: item[0] is None):
-            is_whole = loop not in self._requesting and bool(loop or self.display.finish())
-            while queue and (is_whole or queue[0]["type"] != "assistant"):
-                released.append(queue.pop(0))
-            if not queue:
-                del self._queues[loop]
+        unfinished = self._requesting | (set() if self.display.finish() else {None})
+        queue, self._queue, released = self._queue, [], []
+        blocked: set[Loop] = set()
+        calls: set[str] = set()
+        for message in queue:
+            loop = message.get("agent_id")
+            is_unfinished = message["type"] == "assistant" and loop in unfinished
+            if is_unfinished or loop in blocked or message.get("parent_tool_use_id") in calls:
+                blocked.add(loop)
+                calls.update(_calls(message))
+                self._queue.append(message)
+            else:
+                released.append(message)
         return released
 
     def give_up(self) -> list[Json]:
-        """All that is left, once no more events will come. Text that no hook has seen is not."""
+        """All that is left, once no more events will come. Text that a hook still has is blank."""
         self._requesting.clear()
         self.display.give_up()
         return self.release()
@@ -122,3 +143,8 @@ class Display:
                     block["text"], rest = rest, ""
         self._batches, self._texts = {}, []
         return True
+
+
+def _calls(message: Json) -> list[str]:
+    blocks = message["message"]["content"] if message["type"] == "assistant" else ()
+    return [block["id"] for block in blocks if "id" in block]

@@ -17,13 +17,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from claude_tmux.codec import Json, present
+from claude_tmux.codec import Json
 from claude_tmux.config import Config
 from claude_tmux.names import new_id
-from claude_tmux.rules import events as ev, rows, skills
+from claude_tmux.rules import events as ev, notices, rows, skills
 from claude_tmux.rules.events import Abort, Answer, Outcome
 from claude_tmux.rules.forks import Forks
-from claude_tmux.rules.held import DISPLAY, Held
+from claude_tmux.rules.held import Held
 from claude_tmux.rules.hooks import STOP_FIELDS, HookEvents
 from claude_tmux.rules.own_calls import OwnCalls
 from claude_tmux.rules.partial import Partials
@@ -47,8 +47,6 @@ _RESUME, _RESUME_VARIABLE = "Continue from where you left off.", "CLAUDE_CODE_RE
 _CUT_OFF = "The response above may be incomplete."
 _GO_ON = "Your last response was cut off. Give its unfinished text again in full, with no apology."
 _MOST_CUTS = 3
-_STATUS: Json = {"type": "system", "subtype": "status"}
-_BLOCKED = {"level": "warning", "prevent_continuation": True}
 _OURS = ("composer", "plugin", "human", "")  # origins of a prompt
 _SESSION_FIELDS = ("session_id", "transcript_path", "cwd", "permission_mode")
 # After these, what the model says next is a new response.
@@ -78,7 +76,6 @@ class Rules:
         self._own_calls = OwnCalls(launched.deferred)
         self._forks = Forks(config.forward_subagent_text)
         self.held = Held()
-        self._later: list[ev.Event] = []  # a turn's end and what follows, while hooks display it
         self._hook_events = HookEvents(launched.hooks)
         self._structured = Structured(config.json_schema) if config.json_schema else None
         self._partials = Partials() if config.include_partial_messages else None
@@ -123,15 +120,11 @@ class Rules:
 
     def feed(self, event: ev.Event) -> list[Outcome]:
         outcomes: list[Outcome] = []
-        for due in self._in_order(event):
+        for due in self.held.due(event):
             for outcome in self._react(due):
-                outcomes += self.held.release()
-                if not isinstance(outcome, dict):
-                    outcomes.append(outcome)
-                elif outcome["type"] == "stream_event":
-                    outcomes.append(self.stamp(outcome))
-                else:
-                    self.held.take(self.stamp(outcome))
+                outcomes += (
+                    self.held.take(self.stamp(outcome)) if isinstance(outcome, dict) else [outcome]
+                )
         outcomes += self.held.release()
         is_stuck = self._state.status == "waiting" and not self.permissions.deciding
         what = (self._state.waiting_for or "an answer") if is_stuck else None
@@ -160,25 +153,12 @@ class Rules:
             fields["written_at"] = rows.timestamp(ev.now())
         return message | fields
 
-    def _in_order(self, event: ev.Event) -> list[ev.Event]:
-        """A turn ends only once its text has been displayed."""
-        if isinstance(event, ev.Hook | ev.HookStart) and event.name == DISPLAY:
-            self.held.display.heard(event)
-            if self.held.display.running:
-                return [event]
-            later, self._later = self._later, []
-            return [event, *later]
-        if self.held.display.running and (self._later or isinstance(event, ev.TurnEnd)):
-            self._later.append(event)
-            return []
-        return [event]
-
     def _react(self, event: ev.Event) -> Iterator[Outcome]:
         match event:
             case ev.Chunk() if self._partials:
                 if event.kind == "stop":
                     self.held.answered(None, event.usage)
-                yield from map(self._marked, self._partials.chunk(event))
+                yield from map(self._sent.mark, self._partials.chunk(event))
             case ev.Row():
                 yield from self._row(event)
             case ev.TurnStart(agent=None) if self.turn and self.turn.goes_on:
@@ -203,10 +183,10 @@ class Rules:
                     yield from self._replays(self.turn, event.at)
             case ev.ModeChanged():
                 self.session["permission_mode"], self._mode_since = event.mode, event.at
-                yield _STATUS | {"status": None, "permissionMode": event.mode}
+                self.permissions.granted = True
+                yield notices.mode_changed(event.mode)
             case ev.Compaction(agent=None):
-                status = {"status": None, "compact_result": event.outcome}
-                yield _STATUS | (status if event.outcome else {"status": "compacting"})
+                yield notices.compaction(event.outcome)
             case ev.Documents():
                 self._own_calls.read(event.paths)
             case ev.Skills():
@@ -217,9 +197,7 @@ class Rules:
                 self.usage.cost = event.cost
             case ev.CommandRan() if self._unstarted:
                 self._command_text, self.usage.cost = event.text, event.cost
-                self.usage.limit(
-                    "contextWindow", present({self._init.get("model", ""): event.window})
-                )
+                self.usage.limit("contextWindow", {self._init.get("model", ""): event.window})
                 if event.idle:
                     yield from self._answered_locally(event.text, event.at)
             case ev.State():
@@ -331,20 +309,11 @@ class Rules:
 
     def _stored(self, sent: Sent, row: ev.Row) -> None:
         sent.row = row.uuid
-        if uuid := sent.fields().get("user_message_uuid"):
-            self.stored_as[uuid] = row.uuid
+        self.stored_as |= dict.fromkeys(sent.uuids[:1], row.uuid)
 
     def _replays(self, turn: Turn, at: int) -> Iterator[Json]:
         if self.config.replay_user_messages:
             yield from turn.sent.replay(at)
-
-    def _named(self, notice: Json) -> Json:
-        turn = self.turn or self._next
-        uuids = turn and turn.sent.fields().get("user_message_uuids")
-        return notice | present({"user_message_uuids": uuids})
-
-    def _marked(self, message: Json) -> Json:
-        return self.turn.sent.mark(message) if self.turn else message
 
     def _main_row(self, turn: Turn, row: ev.Row, tool_result: object) -> Iterator[Json]:
         if self._own_calls.hides(row):
@@ -399,9 +368,7 @@ class Rules:
         mode = self.session.get("permission_mode") or self._launched.mode
         known = {"permissionMode": mode, "agents": [*self._agents]}
         fields = self._init | {name: value for name, value in known.items() if value}
-        return self._named(
-            {"type": "system", "subtype": "init", "cwd": self.session["cwd"], **fields}
-        )
+        return notices.init({"cwd": self.session["cwd"], **fields}, self._sent)
 
     # Hooks, limits and structured output
 
@@ -414,7 +381,7 @@ class Rules:
         if hook.name == "SessionStart" and hook.input.get("source") in ("startup", "resume"):
             self.own_prompts += filter(None, [result.get("initialUserMessage")])
         if hook.name == "SessionStart" and hook.input.get("source") == "clear":
-            yield self._reset(hook.at)
+            yield notices.reset(self._sent, hook.at)
             yield self.tasks.changed()
         if in_main_loop and hook.began >= self._mode_since:  # or it names the mode before
             self.session |= {key: hook.input[key] for key in _SESSION_FIELDS if key in hook.input}
@@ -429,14 +396,6 @@ class Rules:
             yield from self.permissions.requested(hook, self.config)
         elif hook.id:
             yield Answer(hook.id, result)
-
-    def _reset(self, at: int) -> Json:
-        uuid, turn = new_id(), self._unstarted
-        cause: Json = {"trigger": "clear", "timestamp": rows.timestamp(at)}
-        cause |= {"user_message_uuid": turn and turn.sent.fields().get("user_message_uuid")}
-        return present(
-            {"type": "conversation_reset", "new_conversation_id": uuid, "uuid": uuid} | cause
-        )
 
     def _stop(self, turn: Turn, hook: ev.Hook) -> Json:
         self.tasks.listed(hook.input.get("background_tasks", []))
@@ -477,7 +436,7 @@ class Rules:
         self.usage.meter(step.cost)
         if self._partials and self.turn and not step.agent and not self.halted:
             self._partials.request(self.turn.next_response(), step)
-            yield self._named(_STATUS | {"status": "requesting"})
+            yield notices.requesting(self._sent)
 
     def _output(self, output: Json) -> Json:
         assert self._structured
@@ -524,7 +483,7 @@ class Rules:
         self.held.answered(end.agent, None)
         if end.usage:
             self.usage.add(end.usage)
-            self.usage.limit("contextWindow", present({end.usage.get("model", ""): end.window}))
+            self.usage.limit("contextWindow", {end.usage.get("model", ""): end.window})
             self.usage.limit("maxOutputTokens", end.max_output)
         if end.agent:
             yield from self.tasks.agent_ended(end)
@@ -559,7 +518,7 @@ class Rules:
             yield from self._replays(turn, at)
             yield from turn.after_init
             if by_hook:  # its notice comes too, but may come after the result
-                yield {"type": "system", "subtype": "informational", "content": text} | _BLOCKED
+                yield notices.blocked(text)
             elif turn.text:
                 yield rows.local_reply(turn.text, at)
             yield self._close(turn, at)
@@ -572,6 +531,10 @@ class Rules:
         if turn.id is None and not turn.prompted:
             turn.text = event.reason
             yield self._close(turn, event.at)
+
+    @property
+    def _sent(self) -> Sent:
+        return turn.sent if (turn := self.turn or self._next) else Sent()
 
     @property
     def _unstarted(self) -> Turn | None:

@@ -44,7 +44,7 @@ class Permissions:
         self._queries: dict[int, object] = {}
         self._judging: set[int] = set()  # the queries that stand in for auto mode's classifier
         self.managed = False
-        self.granted = False  # an answer has changed the rules or the mode
+        self.granted = False  # the client has changed the rules or the mode
         self.in_hooks = 0  # requests that the user's own hooks are looking at
 
     @property

@@ -19,8 +19,12 @@ class Sent:
     def origin(self) -> object:
         return self.messages[0].get("origin") if self.messages else None
 
+    @property
+    def uuids(self) -> list[str]:
+        return [message["uuid"] for message in self.messages if message.get("uuid")]
+
     def fields(self) -> Json:
-        uuids = [message["uuid"] for message in self.messages if message.get("uuid")]
+        uuids = self.uuids
         return {"user_message_uuid": uuids[-1], "user_message_uuids": uuids} if uuids else {}
 
     def mark(self, message: Json) -> Json:

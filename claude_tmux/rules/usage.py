@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from claude_tmux.codec import Json
+from claude_tmux.codec import Json, present
 from claude_tmux.config import Config
 from claude_tmux.rules.events import Spent
 
@@ -72,8 +72,8 @@ class Usage:
                 self._priced.add(model)
             self._metered = cost
 
-    def limit(self, name: str, by_model: dict[str, int]) -> None:
-        for model, tokens in by_model.items():
+    def limit(self, name: str, by_model: Json) -> None:
+        for model, tokens in present(by_model).items():
             self._limits.setdefault(model, {})[name] = tokens
 
     def restore(self, spent: Spent | None) -> None:

@@ -130,6 +130,7 @@ _BY_FLAG = {BY_FIELD[field].name: field for field in _FIELDS if field in BY_FIEL
         ("mcp_config", "mcp_servers"),
         ("plugin_dir", "plugins"),
         ("permission_prompt_tool_name", "can_use_tool or permission_prompt_tool_name"),
+        ("trust", "trust=True"),
         ("bypass", 'permission_mode="bypassPermissions"'),
     )
 }

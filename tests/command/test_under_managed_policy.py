@@ -28,8 +28,9 @@ def test_what_needs_those_events_is_refused(api, claude_tmux, flag):
 @pytest.mark.parametrize("last", [Pause(600), bash("sleep 600")], ids=["stream", "tool"])
 def test_a_turn_that_is_cut_off_is_no_success(api, claude_tmux, last):
     api.script(Reply("partial", last))
-    process = claude_tmux.start("go", "--allowedTools=Bash", "-o", "stream-json", bufsize=0)
-    mark = b"partial" if isinstance(last, Pause) else b"sleep 600"
+    flags = ("--allowedTools=Bash", "--include-partial-messages", "-o", "stream-json")
+    process = claude_tmux.start("go", *flags, bufsize=0)
+    mark = b'"text":"partial"' if isinstance(last, Pause) else b"message_stop"
     assert any(mark in line for line in process.stdout)
     os.kill(json.loads(claude_tmux("--list", "-o", "json").stdout)[0]["pid"], signal.SIGTERM)
     done = finish(process)

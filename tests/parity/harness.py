@@ -155,7 +155,7 @@ def _comparable(messages, lacking):
             init[name] = sorted(set(init[name]) - ONLY_IN_ONE_MODE.get(name, set()))
         if "plugins" in init:
             init["plugins"] = [p for p in init["plugins"] if p.get("path") != "builtin"]
-    # The transcript gives this a moment after the request, which a model that answers at once beats.
+    # The transcript has this a moment after the request, and our model answers at once.
     for result in [message for message in kept if message["type"] == "result"][:-1]:
         for figures in result["modelUsage"].values():
             figures.pop("maxOutputTokens", None)

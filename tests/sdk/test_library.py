@@ -45,6 +45,7 @@ from claude_tmux import (
     tool,
 )
 from claude_tmux.argv import parse
+from claude_tmux.config import replace
 from claude_tmux.sdk.options import resolve
 from claude_tmux.testing import Command, Failure, Pause, Reply, ToolUse, finish
 
@@ -101,7 +102,10 @@ def test_options_become_the_official_sdks_flags(given):
     official = claude_agent_sdk.ClaudeAgentOptions(cli_path="claude", **given)
     argv = SubprocessCLITransport("", official)._build_command()[1:]
     ours = resolve(ClaudeAgentOptions(**given), streams_input=True)
-    assert vars(ours) == vars(parse(argv, dict(os.environ), os.getcwd())) | {"began": ours.began}
+    theirs = replace(parse(argv, dict(os.environ), os.getcwd()), began=ours.began)
+    assert ours.skills is None and vars(ours) == vars(
+        replace(theirs, skills=None, asks_when_unchecked=False)
+    )
 
 
 def test_the_sandbox_joins_the_settings():
@@ -114,8 +118,7 @@ def test_the_sandbox_joins_the_settings():
     ("given", "complaint"),
     [
         ({"user": "root"}, "option user"),
-        ({"enable_file_checkpointing": True}, "option enable_file_checkpointing"),
-        ({"skills": []}, "option skills"),
+        ({"skills": ["a),Bash(*"]}, "option skills"),
         ({"output_format": {"type": "xml"}}, "option output_format"),
         ({"timeout": 0}, "greater than 0"),
         ({"cwd": "nowhere"}, "no such folder"),
@@ -256,7 +259,7 @@ async def test_a_kept_conversation_stays_open(api, claude_tmux, how):
 def test_start_up_errors(home):
     with pytest.raises(CLINotFoundError):
         run("go", cli_path="/no/such/claude")
-    with pytest.raises(StartupError, match="--trust"):
+    with pytest.raises(StartupError, match="pass trust=True"):
         run("go", cwd=home.tmp)
     assert run("go", cwd=home.tmp, trust=True).result == "OK"
 
@@ -412,7 +415,7 @@ def test_ctrl_c_stops_run(api, home):
     assert not processes_of(home) and not run_folders(home)
 
 
-async def test_a_store_gets_the_conversation(api, claude_path):
+async def test_a_store_gets_the_conversation(api, home, claude_path):
     class Store(list):
         async def append(self, key, entries):
             self.extend((key, entry) for entry in entries)
@@ -424,7 +427,7 @@ async def test_a_store_gets_the_conversation(api, claude_path):
     assert "marker-prompt" in str(store) and store[-1][1]["type"] == "cost-state"
 
 
-async def test_changing_and_asking_a_client(api, claude_path):
+async def test_changing_and_asking_a_client(api, home, claude_path):
     @claude_tmux.tool("greet", "Greets", {})
     async def greet(arguments):
         return {"content": []}
@@ -445,7 +448,7 @@ async def test_changing_and_asking_a_client(api, claude_path):
     assert "mcp__own__greet" in sent and "- simplify:" in sent and "- dataviz:" not in sent
 
 
-async def test_errors_name_options(claude_path):
+async def test_errors_name_options(home, claude_path):
     with pytest.raises(claude_tmux.UsageError, match=r"resume_session_at requires resume$"):
         claude_tmux.run("go", cli_path=claude_path, resume_session_at="x")
     with pytest.raises(claude_tmux.CLINotFoundError, match="from cli_path"):

@@ -1,6 +1,5 @@
-"""The examples in docs/library.md, run as they stand."""
+"""The examples in the manual, run as they stand."""
 
-import os
 import re
 import shutil
 import sys
@@ -11,15 +10,15 @@ from support.steps import write
 
 from claude_tmux.testing import Command
 
-PAGE = Path(__file__).parents[2] / "docs" / "library.md"
-ONE_SHOT, CHAT, APPROVAL, MANY, OFFICIAL = re.findall(r"(?s)```python\n(.*?)```", PAGE.read_text())
+DOCS = Path(__file__).parents[2] / "docs"
+TEXT = "".join((DOCS / page).read_text(encoding="utf-8") for page in ("library.md", "programs.md"))
+ONE_SHOT, CHAT, APPROVAL, MANY, OFFICIAL = re.findall(r"(?s)```python\n(.*?)```", TEXT)
 
 
 @pytest.fixture
-def printed(api, home, our_path):
+def printed(api, home):
     def run(example):
-        path = os.pathsep.join([os.path.dirname(our_path), home.env["PATH"]])
-        finished = Command(home, sys.executable, "-c", example)(env={"PATH": path})
+        finished = Command(home, sys.executable, "-c", example)()
         assert finished.code == 0, finished.stderr
         return finished.stdout.splitlines()
 

@@ -71,14 +71,14 @@ def test_an_interrupt_stops_the_prompt_before_it_and_no_other(claude_tmux, api):
     assert [r["is_error"] for r in results(claude_tmux(*STREAMS, stdin=stdin))] == [True, False]
 
 
-def test_during_a_turn_the_model_waits_and_the_mode_is_refused(claude_tmux, api):
+def test_during_a_turn_the_model_waits_and_a_mode_that_no_key_reaches_is_refused(claude_tmux, api):
     api.script(write("a"))
     process = start(claude_tmux, user("1"), flags=["--permission-prompt-tool=stdio"])
     read_until(process, "control_request")
-    changes = control("set_model", model="haiku"), control("set_permission_mode", mode="plan")
+    changes = control("set_model", model="haiku"), control("set_permission_mode", mode="dontAsk")
     finished = finish(process, lines(*changes, user("2")))
 
-    assert "after the turn" in responses(finished)["set_permission_mode"]["error"]
+    assert "takes a restart" in responses(finished)["set_permission_mode"]["error"]
     assert ["haiku" in request.body["model"] for request in api.requests] == [False, False, True]
     assert [result["result_index"] for result in results(finished)] == [0, 1]
 
@@ -100,7 +100,7 @@ def test_no_restart_that_would_lose_something(claude_tmux, api, flag, reason):
 
 @pytest.mark.parametrize(
     ("fields", "named"),
-    [({"skills": []}, "skills"), ({"hooks": {"Stop": [{}]}}, "hookCallbackIds")],
+    [({"toolAliases": {"a": "b"}}, "toolAliases"), ({"hooks": {"Stop": [{}]}}, "hookCallbackIds")],
 )
 def test_no_prompt_runs_after_a_refused_initialize(claude_tmux, api, fields, named):
     finished = claude_tmux(*STREAMS, stdin=lines(control("initialize", **fields), user("go")))

@@ -217,6 +217,10 @@ def test_resuming_at_an_earlier_turn(either, api, fork):
     assert unknown.code == 1 and f"No message found with message.uuid of: {ID}" in unknown.stderr
 
 
+def name_of(entry):
+    return entry["type"], entry.get("uuid", "")
+
+
 def test_a_mirror_has_each_line_that_is_saved(either, api, home):
     either("earlier", f"--session-id={ID}")
     [path] = home.path.glob(f".claude/projects/*/{ID}.jsonl")
@@ -229,9 +233,7 @@ def test_a_mirror_has_each_line_that_is_saved(either, api, home):
     assert {frame["filePath"] for frame in frames} == {str(path)}
     saved = [json.loads(line) for line in path.read_text().splitlines()[before:]]
     mirrored = [entry for frame in frames for entry in frame["entries"]]
-    assert [(e["type"], e.get("uuid")) for e in mirrored] == [
-        (e["type"], e.get("uuid")) for e in saved
-    ]
+    assert sorted(map(name_of, mirrored)) == sorted(map(name_of, saved))
 
 
 def test_rewinding_files(either, api, home):

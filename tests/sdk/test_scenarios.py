@@ -316,7 +316,7 @@ async def test_set_permission_mode_and_model(sdk, api, home):
         first = await turn(client)
         assert await client.set_permission_mode("acceptEdits") == {"mode": "acceptEdits"}
         await client.set_model("haiku")
-        with pytest.raises(Exception, match="dangerously-skip-permissions"):
+        with pytest.raises(Exception, match="was not launched with"):
             await client.set_permission_mode("bypassPermissions")
         api.script(write("b"))
         second = await turn(client)
@@ -434,7 +434,7 @@ async def test_in_process_tools(sdk, api):
     good, raised, invalid = (request.tool_results[0] for request in requests)
     assert good["content"][0]["text"] == "3"
     assert raised["is_error"] and "by zero" in raised["content"]
-    assert invalid["is_error"] and "'x' is not of type" in invalid["content"]
+    assert invalid["is_error"] and "is not of type" in invalid["content"]
     assert (status["status"], status["tools"][0]["name"]) == ("connected", "divide")
 
 

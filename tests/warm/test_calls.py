@@ -62,7 +62,7 @@ def test_streams(warm, claude_tmux):
     done = claude_tmux(*flags, "--warm", "--trace", stdin=two)
     assert "hit: spare" in done.stderr
     assert [m["type"] for m in done.messages] == [m["type"] for m in cold.messages]
-    varying = dict.fromkeys(("uuid", "session_id"))
+    varying = dict.fromkeys(("uuid", "session_id", "written_at"))
     assert done.messages[0] | varying == cold.messages[0] | varying
 
 

@@ -3,6 +3,8 @@
 import threading
 
 import pytest
+from support.steps import write
+from support.streaming import Session, user
 
 from claude_tmux.testing import Pause, Reply, finish
 
@@ -97,3 +99,16 @@ def test_a_cold_resume_takes_over_a_live_conversation(warm, claude_tmux, api):
     assert heard(api) == ["first", "second"]
     assert second["total_cost_usd"] == pytest.approx(2 * first.result["total_cost_usd"])
     assert warm.statuses("live") == []
+
+
+def test_a_mode_that_was_changed_in_mid_turn_is_not_the_next_calls(warm, api, home):
+    api.script(Reply(Pause(changed := threading.Event()), "OK"))
+    with Session(warm.command, "--warm") as session:
+        session.send(user("go"))
+        api.wait_for_requests()
+        session.ask("set_permission_mode", mode="acceptEdits")
+        changed.set()
+        conversation = session.until("result")["session_id"]
+    api.script(write("a"))
+    with Session(warm.command, "--warm", f"--resume={conversation}") as session:
+        assert session.turn("again")["permission_denials"]
