@@ -1,4 +1,4 @@
-"""`--session-mirror`: each line that Claude Code saves goes to the client too."""
+"""`--session-mirror`: what Claude Code saves goes to the client too."""
 
 from __future__ import annotations
 
@@ -12,6 +12,9 @@ from claude_tmux.claude.transcript import Follower
 from claude_tmux.claude.watcher import Watcher
 from claude_tmux.codec import Json, decode
 from claude_tmux.waiting import in_thread
+
+# Copies of whole requests, which print mode keeps to this machine (2.1.358).
+_NOT_MIRRORED = ("api-request", "api-request-blob", "api-request-shape")
 
 
 class Mirror:
@@ -33,5 +36,6 @@ class Mirror:
         for session in list(self.sessions):
             for path in await in_thread(partial(history.sizes, self._config, session)):
                 follower = self._followers.setdefault(path, Follower(path))
-                if entries := [decode(line) for line in follower.lines()]:
+                saved = map(decode, follower.lines())
+                if entries := [entry for entry in saved if entry.get("type") not in _NOT_MIRRORED]:
                     self._emit({"type": "transcript_mirror", "filePath": path, "entries": entries})

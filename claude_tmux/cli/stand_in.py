@@ -6,7 +6,7 @@ import os
 import sys
 from itertools import takewhile
 
-from claude_tmux.argv import parse
+from claude_tmux.argv import parse, spell
 from claude_tmux.errors import StartupError, UsageError
 from claude_tmux.flags import BY_FIELD, COMMAND, FLAGS, LIKE_OUR_FLAGS, OURS, SUBCOMMANDS
 from claude_tmux.names import SETTINGS_FILE
@@ -19,7 +19,9 @@ _ENDLESS = "`claude` runs claude-tmux again: set CLAUDE_TMUX_CLAUDE_PATH to Clau
 
 def run_if_theirs(program: str, argv: list[str]) -> int | None:
     """Become Claude Code if the command line is for it. Only Windows returns its exit code."""
-    if any(word.startswith("-") and word.endswith(SETTINGS_FILE) for word in argv):
+    if any(
+        word.startswith(spell("settings", "")[0]) and word.endswith(SETTINGS_FILE) for word in argv
+    ):
         raise StartupError(_ENDLESS)
     ours, theirs, fields, word = _sort(argv)
     name = os.path.splitext(os.path.basename(program))[0].lower()

@@ -26,12 +26,8 @@ from claude_tmux.waiting import Background
 _OUTRANKED = {"model": "model", "effortLevel": "effort", "agent": "agent"}
 # These restrict nothing, so a change may wait for the end of the turn.
 _CAN_WAIT = {
-    "model",
-    "effortLevel",
-    "fastMode",
-    "outputStyle",
-    "alwaysThinkingEnabled",
-    "ultracode",
+    *("model", "effortLevel", "fastMode"),
+    *("outputStyle", "alwaysThinkingEnabled", "ultracode"),
 }
 
 
@@ -115,9 +111,8 @@ class Requests:
     # Changes that take a restart
 
     async def set_model(self, request: Json) -> None:
-        await self._change(
-            self._wanted.with_flag("model", (str(request.get("model") or "default"),))
-        )
+        model = str(request.get("model") or "default")
+        await self._change(self._wanted.with_flag("model", (model,)))
 
     async def set_max_thinking_tokens(self, request: Json) -> None:
         tokens = msgspec.convert(request.get("max_thinking_tokens"), int | None)
@@ -140,19 +135,15 @@ class Requests:
 
     async def mcp_set_servers(self, request: Json) -> Json:
         self._check_restart()
-        before, self._servers = (
-            self._servers,
-            msgspec.convert(request.get("servers"), dict[str, Json]),
-        )
+        servers = msgspec.convert(request.get("servers"), dict[str, Json])
+        before, self._servers = self._servers, servers
         await self._restart()
         statuses = (await self.mcp_status({}))["mcpServers"]
         return {
-            "added": [name for name in self._servers if self._servers[name] != before.get(name)],
-            "removed": [name for name in before if name not in self._servers],
+            "added": [name for name in servers if servers[name] != before.get(name)],
+            "removed": [name for name in before if name not in servers],
             "errors": {
-                s["name"]: s["error"]
-                for s in statuses
-                if s["name"] in self._servers and "error" in s
+                s["name"]: s["error"] for s in statuses if s["name"] in servers and "error" in s
             },
         }
 
@@ -255,9 +246,7 @@ class Requests:
         """What the client wants, with what its answers have granted."""
         config = self._wanted
         if self._servers:
-            config = replace(
-                config, mcp_config=(*config.mcp_config, as_json({"mcpServers": self._servers}))
-            )
+            config = initialize.applied(config, {"mcpServers": self._servers})
         if not (self._run.grants or self._disabled):
             return config
         merged = settings.callers(config)

@@ -141,6 +141,18 @@ def test_no_call_is_judged_under_a_mode_on_the_way(claude_tmux, api, home):
     assert list(home.project.iterdir()) == []
 
 
+def test_a_call_that_is_still_in_its_hooks_is_judged_under_the_new_mode(either, api, home):
+    api.script(write("a"))
+    with Session(either, "--permission-mode=acceptEdits") as session:
+        session.ask("initialize", hooks={"PreToolUse": [{"hookCallbackIds": ["hook"]}]})
+        session.send(user("go"))
+        hook = session.until("control_request")
+        session.ask("set_permission_mode", mode="default")
+        session.answer(hook)
+        assert session.until("result")["permission_denials"]
+    assert not (home.project / "a").exists()
+
+
 def test_settings_thinking_and_servers_change_between_turns(either, api):
     with Session(either, "--effort=high", "--model=sonnet") as session:
         session.turn("one")
@@ -221,7 +233,7 @@ def name_of(entry):
     return entry["type"], entry.get("uuid", "")
 
 
-def test_a_mirror_has_each_line_that_is_saved(either, api, home):
+def test_a_mirror_has_what_is_saved_but_the_requests(either, api, home):
     either("earlier", f"--session-id={ID}")
     [path] = home.path.glob(f".claude/projects/*/{ID}.jsonl")
     before = len(path.read_text().splitlines())
@@ -233,7 +245,9 @@ def test_a_mirror_has_each_line_that_is_saved(either, api, home):
     assert {frame["filePath"] for frame in frames} == {str(path)}
     saved = [json.loads(line) for line in path.read_text().splitlines()[before:]]
     mirrored = [entry for frame in frames for entry in frame["entries"]]
-    assert sorted(map(name_of, mirrored)) == sorted(map(name_of, saved))
+    requests = ("api-request", "api-request-blob", "api-request-shape")
+    kept = [entry for entry in saved if entry["type"] not in requests]
+    assert list(map(name_of, mirrored)) == list(map(name_of, kept))
 
 
 def test_rewinding_files(either, api, home):

@@ -34,7 +34,7 @@ let unlisted = false // the prompt that is being submitted stays out of the up-a
 let released = false // the conversation now belongs to a person
 let holding = false // no tool call may be judged, since the permission mode is changing
 let wakeJudged = () => {}
-const judging = new Set() // tool calls that have begun, and neither run nor been refused
+const judging = new Set() // tool calls whose check has begun, and that have not run or been refused
 const spawning = new Set() // calls that may find an agent of `plan.agentTypes`, hidden otherwise
 let wakeToEnd = () => {}
 const toEnd = [] // commands that outlived an aborted turn
@@ -405,6 +405,8 @@ export function register(on) {
 
   on('tool.check', async ($, e, next) => {
     if (e.tool === plan.tool?.name) return { decision: 'allow' }
+    while (holding && e.tool_use_id && !judging.has(e.tool_use_id)) await ask($, 'held')
+    if (callers.has(e.tool_use_id)) judging.add(e.tool_use_id)
     const verdict = await next(e)
     if (released || !e.tool_use_id) return verdict
     const outcome = (await ask($, 'tool.check', { ...e, ...verdict })) ?? verdict
@@ -422,9 +424,7 @@ export function register(on) {
     return next(e)
   })
   on('tool.call', async ($, e, next) => {
-    while (holding) await ask($, 'held')
     callers.set(e.tool_use_id, e.agentId)
-    judging.add(e.tool_use_id)
     if (Object.hasOwn(plan.agentTypes, e.subagent_type)) spawning.add(e.tool_use_id)
     let outcome = await next(e).finally(() => {
       callers.delete(e.tool_use_id)
