@@ -30,7 +30,7 @@ _DROPPED_PREFIXES = ("CLAUDE_CODE_MESSAGING_", "CLAUDE_TMUX_RELAY")
 
 # Anyone can read a command line, and it holds only so much.
 _AS_FILE = ("system_prompt", "append_system_prompt")
-_ROOM_FOR_AGENTS = 12_000 if sys.platform == "win32" else 120_000  # bytes
+_ROOM_FOR_AGENTS = 28_000 if sys.platform == "win32" else 130_000  # bytes
 
 
 class Launch:

@@ -554,4 +554,6 @@ class Rules:
         self.turn, self._next = (None if each is turn else each for each in (self.turn, self._next))
         self.usage.results += 1
         self._forks.clear()
+        if turn.prompted:
+            self._own_calls.withdraw()
         return turn.result(at) | self.usage.fields() | {"result_index": self.usage.results - 1}

@@ -22,6 +22,10 @@ class OwnCalls:
             self._documents[call := f"toolu_{new_id().replace('-', '')}"] = path
             self._due.append({"id": call, "name": "Read", "input": {"file_path": path}})
 
+    def withdraw(self) -> None:
+        """The prompt has had its result, so what was not read by now must not be."""
+        self._due = [call for call in self._due if call["id"] not in self._documents]
+
     def response(self) -> Json | None:
         """The chunks and the result of the next request, if any calls are due."""
         calls, self._due = self._due, []

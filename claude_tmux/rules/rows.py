@@ -18,7 +18,7 @@ from claude_tmux.rules.usage import counts
 SYNTHETIC = "<synthetic>"  # in place of a model, on text that Claude Code wrote itself
 
 _INTERRUPTED = "[Request interrupted by user"
-_FOR_THE_SCREEN = re.compile(r"\x1b\[\d+m|\(\S+ to see full summary\)")
+_FOR_THE_SCREEN = re.compile(r"\x1b\[\d+m|\(\S+ to see full summary\)(\x1b\[\d+m|\n)*")
 _NOTICES = {
     "api_error": "api_retry",
     "compact_boundary": "compact_boundary",

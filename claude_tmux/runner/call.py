@@ -106,7 +106,11 @@ class _Call:
                 self._inbox.append(message)
             case {"type": "control_request", "request_id": str(key), "request": dict(request)}:
                 prompt = self._done + 1 if self._received > self._done else None
-                answer = self._channel.answer(key, partial(self._answer, request, prompt))
+                serve = partial(self._answer, request, prompt)
+                if request.get("subtype") == "interrupt":  # what waits now, and not what comes next
+                    waiting = self._waiting(bool(request.get("cancel_queued")), after=prompt)
+                    serve = partial(self._interrupt, prompt, waiting)
+                answer = self._channel.answer(key, serve)
                 answer.add_done_callback(lambda _: self._run.changes.notify())
                 self._inbox.append(answer)
             case {"type": "end_of_prompts"}:
@@ -220,10 +224,6 @@ class _Call:
         """`prompt` is the number of the one that was running, or next, when the request came."""
         run, subtype = self._run, request.get("subtype")
         try:
-            if subtype == "interrupt":
-                waiting = self._waiting(drop=bool(request.get("cancel_queued")), after=prompt)
-                await self._interrupt(prompt)
-                return waiting
             if subtype == "end_session":
                 if prompt or self._requests.is_restarting or not run.rules.settled:
                     run.fail(ProcessError("the caller ended the session while it was busy"))
@@ -249,16 +249,17 @@ class _Call:
         self._received -= len(prompts)
         return {"still_queued": [], "cancelled": uuids}
 
-    async def _interrupt(self, prompt: int | None) -> None:
+    async def _interrupt(self, prompt: int | None, answer: Json) -> Json:
         run = self._run
         if prompt is None:
             await run.interrupt()
-            return
+            return answer
         await run.changes.until(
             lambda: self._done >= prompt or (self._sent >= prompt and run.rules.has_prompt)
         )
         if self._done < prompt:
             await first(run.interrupt(), run.changes.until(lambda: self._done >= prompt))
+        return answer
 
 
 def _plain(message: object) -> bool:

@@ -8,8 +8,8 @@ import threading
 import pytest
 from support import mcp_server
 from support.marks import posix, quick
-from support.steps import bash, write
-from support.streaming import Session, user
+from support.steps import bash, hooks, write
+from support.streaming import STREAMS, Session, control, lines, results, user
 
 from claude_tmux.testing import Pause, Reply, ToolUse
 
@@ -198,6 +198,12 @@ def test_an_interrupt_can_cancel_what_waits(either, api):
     assert len(api.requests) == 1
 
 
+def test_an_interrupt_cancels_nothing_that_follows_it(claude_tmux, api):
+    api.default = lambda request: "fine" if request.prompt == "3" else Reply(Pause(600))
+    stdin = lines(user("1"), user("2"), control("interrupt", cancel_queued=True), user("3"))
+    assert [r.get("result") for r in results(claude_tmux(*STREAMS, stdin=stdin))] == [None, "fine"]
+
+
 def test_a_pdf(either, api):
     data = base64.b64encode(PDF).decode()
     source = {"type": "base64", "media_type": "application/pdf", "data": data}
@@ -206,6 +212,21 @@ def test_a_pdf(either, api):
         assert session.turn([pdf, pdf, {"type": "text", "text": "marker-read"}])["num_turns"] == 1
     assert (len(api.requests), sent(api).count(data), sent(api).count("marker-read")) == (1, 2, 1)
     assert [message["type"] for message in session.seen] == ["system", "assistant", "result"]
+
+
+def test_the_pdf_of_a_blocked_prompt_is_never_sent(claude_tmux, api, home):
+    home.write(".claude/hooks.json", hooks(UserPromptSubmit="! grep -q marker-blocked || exit 2"))
+    source = {
+        "type": "base64",
+        "media_type": "application/pdf",
+        "data": base64.b64encode(PDF).decode(),
+    }
+    with Session(claude_tmux, "--settings=.claude/hooks.json") as session:
+        session.turn(
+            [{"type": "document", "source": source}, {"type": "text", "text": "marker-blocked"}]
+        )
+        session.turn("go")
+    assert len(api.requests) == 1 and source["data"] not in sent(api)
 
 
 def three_turns(command):

@@ -84,6 +84,8 @@ EXPLAINED = [
     ("", r"^- stdout init agents = ", "A plugin sees agents only as they are offered to the model"),
     ("skillOverrides|user-invocable|plugin commands", r"^. stdout init (skills|slash_commands)",
      "The list of commands does not say which are hidden, or are skills"),
+    ("settings: env|MAX_OUTPUT_TOKENS", r"modelUsage\S*\.maxOutputTokens",
+     "We see the limit that a request had, where print mode names the model's usual one"),
     ("UserPromptExpansion", r"^\+ stdout assistant ",
      "A plugin cannot tell a blocked command's text from its output"),
     ("asyncRewake|initialUserMessage", r"^. request main (system|user) message",

@@ -390,7 +390,7 @@ export function register(on) {
     return next(e)
   })
   on('agent.spawn', async ($, e, next) => {
-    const subagentType = plan.agentTypes[e.subagentType] ?? e.subagentType
+    const subagentType = spawning.has(e.tool_use_id) ? plan.agentTypes[e.subagentType] : e.subagentType
     const outcome = await next({ ...e, subagentType }).finally(() => spawning.delete(e.tool_use_id))
     if (outcome.agentId) tell('spawn', { ...e, agentId: outcome.agentId })
     return outcome
