@@ -96,7 +96,9 @@ class Soak:
         if done.code == 0 and answers == [answer]:
             self._conversations += [conversation] if conversation else []
             return "right answer"
-        if killer and done.code and answers in ([], [answer]) and "Traceback" not in done.stderr:
+        # A signal may come before Python has reached our code, and its traceback is then not ours.
+        has_crashed = re.search(r'File ".*claude_tmux/.*, in (?!<module>)', done.stderr)
+        if killer and done.code and answers in ([], [answer]) and not has_crashed:
             return "killed, and failed as it should"
         print(f"{process.args!r}: {done}")
         return "FAILED UNKILLED" if done.code and not answers else "WRONG ANSWER"

@@ -5,10 +5,13 @@ import sys
 
 
 def main() -> None:
-    from claude_tmux.cli.main import run
+    try:
+        from claude_tmux.cli.main import run
 
-    # Nothing is left to flush or close, and tearing the interpreter down takes 10 ms.
-    os._exit(run(sys.argv[1:], sys.argv[0]))
+        code = run(sys.argv[1:], sys.argv[0])
+    except KeyboardInterrupt:
+        code = 130
+    os._exit(code)  # nothing is left to flush or close, and a tidy exit takes 10 ms
 
 
 if __name__ == "__main__":

@@ -4,9 +4,43 @@ from __future__ import annotations
 
 import asyncio
 import os
+import threading
+from collections import Counter
+from functools import cache
 
 from watchdog.events import FileSystemEvent, FileSystemEventHandler
 from watchdog.observers import Observer
+from watchdog.observers.api import ObservedWatch
+
+
+class _Watches:
+    """All of a process's. An observer that is stopped early leaks descriptors (watchdog 7.1)."""
+
+    def __init__(self) -> None:
+        self._observer = Observer()
+        self._observer.start()
+        self._users: Counter[ObservedWatch] = Counter()
+        self._lock = threading.Lock()
+
+    def add(self, handler: Watcher, folder: str) -> ObservedWatch:
+        with self._lock:
+            watch = self._observer.schedule(handler, folder)
+            self._users[watch] += 1
+        return watch
+
+    def remove(self, handler: Watcher, watch: ObservedWatch) -> None:
+        with self._lock:
+            self._users -= Counter([watch])
+            if self._users[watch]:
+                self._observer.remove_handler_for_watch(handler, watch)
+            else:
+                self._observer.unschedule(watch)
+
+
+@cache
+def _watches_of(pid: int) -> _Watches:
+    """A forked child does not get its parent's threads."""
+    return _Watches()
 
 
 class Watcher(FileSystemEventHandler):
@@ -15,23 +49,21 @@ class Watcher(FileSystemEventHandler):
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
         self._changed = asyncio.Event()
-        self._observer = Observer()
-        self._watched: set[str] = set()
+        self._watches = _watches_of(os.getpid())
+        self._watched: dict[str, ObservedWatch] = {}
 
     def __enter__(self) -> Watcher:
-        self._observer.start()
         return self
 
     def __exit__(self, *exc_info: object) -> None:
-        self._observer.stop()
-        self._observer.join()
+        for watch in self._watched.values():
+            self._watches.remove(self, watch)
 
     def watch(self, folder: str) -> None:
         while not os.path.isdir(folder):
             folder = os.path.dirname(folder)
         if folder not in self._watched:
-            self._watched.add(folder)
-            self._observer.schedule(self, folder)
+            self._watched[folder] = self._watches.add(self, folder)
             self._changed.set()  # for whatever happened there before we looked
 
     async def changed(self) -> None:

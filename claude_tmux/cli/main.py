@@ -24,8 +24,6 @@ def run(argv: list[str], program: str = "") -> int:
     except ClaudeTmuxError as error:
         stdio.err(stdio.explain(error))
         return error.exit_code
-    except KeyboardInterrupt:
-        return 130
 
 
 def _dispatch(config: Config) -> int:
