@@ -10,9 +10,11 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from claude_tmux.sdk import *  # noqa: F403
 else:
+    _FUNCTIONS = ("create_sdk_mcp_server", "query", "run", "tool")
+    _FUNCTIONS += ("detach", "find_run", "list_runs", "stop_daemon")
 
     def _is_public(name: str) -> bool:
-        return name[:1].isupper() or name in ("create_sdk_mcp_server", "query", "run", "tool")
+        return name[:1].isupper() or name in _FUNCTIONS
 
     def __getattr__(name: str) -> object:
         # `from claude_tmux import flags` asks here first, and must not load the library.

@@ -39,10 +39,15 @@ def parse(argv: list[str], env: dict[str, str], cwd: str) -> Config:
     config = Config(began=time.time(), env=env, prompt=line.prompt, unknown=tuple(line.unknown))
     for flag, values in line.flags.items():
         if flag.role == COMMAND:
-            config = replace(config, command=(flag.field, str(values[-1]) if values else ""))
+            if config.command and not {flag.field, config.command[0]} & {"help", "version"}:
+                raise UsageError(f"{BY_FIELD[config.command[0]].name} and {flag.name}: choose one")
+            words = values if flag.value.endswith("...") else values[-1:] or [""]
+            config = replace(config, command=(flag.field, *map(str, words)))
         elif flag.role != IGNORED:
             config = config.with_flag(flag.field, tuple(values))
     _check(config)
+    if config.command[:1] == ("wait",) and BY_FIELD["output_format"] not in line.flags:
+        config = replace(config, output_format="")  # the call's own
 
     # Our own paths are the caller's; Claude Code's are relative to --cwd, as after a `cd`.
     join, program = os.path.join, config.cli_path
@@ -52,8 +57,11 @@ def parse(argv: list[str], env: dict[str, str], cwd: str) -> Config:
         input_file=config.input_file and join(cwd, config.input_file),
         raw_log=config.raw_log and join(cwd, config.raw_log),
         cli_path=join(cwd, program) if os.path.dirname(program) else program,
-        watch=config.watch or config.ask or config.keep,
+        watch=config.watch or config.keep,
     )
+    if config.detach:  # it must have all that any format takes, for --wait to choose from
+        printed_as = (config.output_format, config.verbose)
+        config = replace(config, printed_as=printed_as, output_format="stream-json", verbose=True)
     if not os.path.isdir(config.cwd):
         raise UsageError(f"cannot run in {config.cwd}: there is no such folder")
     return config
@@ -158,8 +166,11 @@ def _error(flag: Flag, text: str) -> UsageError:
 
 def _check(config: Config) -> None:
     """Refuse flags that contradict each other."""
-    if (config.watch or config.ask or config.keep) and config.backend in ("native", "conpty"):
-        raise UsageError(f"only tmux can be watched, not --backend {config.backend}")
+    for field, command in (("follow", "logs"), ("question", "answer")):
+        if getattr(config, field) and config.command[:1] != (command,):
+            raise UsageError(f"{BY_FIELD[field].name} goes with {BY_FIELD[command].name}")
+    if config.detach and config.streams_input:
+        raise UsageError("a detached run has no stdin to stream from: give it more with --send")
     if config.ask and config.prompt_tool:
         raise UsageError("both --ask and --permission-prompt-tool answer permissions: choose one")
     if config.streams_input and config.input_file:

@@ -86,7 +86,14 @@ class PerCall:
     """What may differ between calls to one Claude Code."""
 
     began: float = 0  # by `time.time`
-    command: tuple[str, str] | None = None  # the field and the value of a flag such as --list
+    command: tuple[str, ...] = ()  # the field and the values of a flag such as --list
+    follow: bool = False
+    question: str = ""
+    detach: bool = False
+    former_ids: tuple[str, ...] = ()  # of the runs that this call goes on from, by --send
+    printed_as: tuple[str, bool] | None = None  # the format and `verbose` that --wait starts from
+    notify: str = ""
+    wait_on_limit: bool = False
     prompt: str | None = None
     input_file: str = ""
     input_format: str = "text"

@@ -90,11 +90,13 @@ _PRINT_ONLY = "interactive Claude Code has no way to do it; use `claude -p`"
 # fmt: off
 SETTINGS = [
     Flag("--watch", HANDLED, "run in tmux, and print how to look in"),
-    Flag("--ask", HANDLED, "let a watcher answer permissions and questions"),
+    Flag("--ask", HANDLED, "wait for a person to answer permissions and questions"),
     Flag("--keep", HANDLED, "leave the conversation open in tmux afterwards"),
     Flag("--warm", HANDLED, "use, and keep, a Claude Code that is already running"),
     Flag("--trust", HANDLED, "say yes to start-up questions, such as folder trust"),
     Flag("--timeout SECONDS", HANDLED, "give up, and exit 124", read=positive),
+    Flag("--wait-on-limit", HANDLED, "at a usage limit, wait for its reset and go on"),
+    Flag("--notify COMMAND", HANDLED, "run this at a question, at a limit and at the end"),
     Flag("--trace", HANDLED, "log our own steps on stderr"),
     Flag("--claude-path PATH", HANDLED, "the Claude Code to run", field="cli_path"),
     Flag("--backend NAME", HANDLED, "auto, native, tmux or conpty", read=_BACKENDS),
@@ -115,9 +117,16 @@ OURS = [
     Flag("--input-file FILE", HANDLED, "read the prompt from a file, in place of stdin"),
     Flag("--as-claude", IGNORED, "behave as when called `claude`; for a wrapper script"),
     Flag("--demo", COMMAND, "run against a scripted model, with no account"),
-    Flag("--list", COMMAND, "show live runs"),
-    Flag("--attach [NAME]", COMMAND, "look in on a run, the newest by default"),
-    Flag("--stop NAME|all", COMMAND, "end runs"),
+    Flag("--detach", HANDLED, "print the run's name, and leave it working"),
+    Flag("--list", COMMAND, "show runs"),
+    Flag("--attach [NAME]", COMMAND, "look in on a run"),
+    Flag("--logs NAME", COMMAND, "print a run's conversation"),
+    Flag("--follow", HANDLED, "with --logs, go on until the run ends"),
+    Flag("--send NAME", COMMAND, "give a run the prompt, to steer it or begin its next turn"),
+    Flag("--answer NAME...", COMMAND, "answer a run: NAME allow|deny|CHOICE"),
+    Flag("--question ID", HANDLED, "with --answer, answer only this question"),
+    Flag("--wait NAME", COMMAND, "print what a run's call prints, and exit with its code"),
+    Flag("--stop NAME|daemon|all", COMMAND, "end a run, the warm daemon, or everything"),
     Flag("--doctor", COMMAND, "check the set-up, spending nothing"),
     Flag("-h --help [all]", COMMAND, "show this help, or every flag"),
     Flag("-v --version", COMMAND, "show our version"),
@@ -212,7 +221,7 @@ PRINT_MODE = [
 ]
 
 # Claude Code's own. The first few are for its background agents, and under our name mean our flags.
-LIKE_OUR_FLAGS = {"attach": "attach", "logs": "attach", "stop": "stop", "kill": "stop"}
+LIKE_OUR_FLAGS = {"attach": "attach", "logs": "logs", "stop": "stop", "kill": "stop"}
 SUBCOMMANDS = {
     *LIKE_OUR_FLAGS, "accept-program", "agents", "auth", "auto-mode", "doctor", "gateway", "import",
     "install", "mcp", "plugin", "plugins", "purge", "remote-control", "respawn", "rm",

@@ -13,3 +13,8 @@ def python_command(module: str, *args: str) -> list[str]:
     code = f"import sys; sys.path = {[*filter(os.path.isabs, sys.path[1:]), ours]!a}; "
     code += f"from {module} import main; main(*sys.argv[1:])"
     return [sys.executable, "-I", "-S", "-c", code, *args]
+
+
+def bare_environment() -> dict[str, str]:
+    """What a shell or Python cannot start without, and no secret."""
+    return {name: os.environ[name] for name in ("HOME", "LD_LIBRARY_PATH") if name in os.environ}

@@ -28,8 +28,11 @@ class Server:
         )
 
     async def close(self) -> None:
-        (await self._starting).close()
+        await self.stop_listening()
         await self._tasks.cancel()
+
+    async def stop_listening(self) -> None:
+        (await self._starting).close()
 
     def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._tasks.start(self._serve(reader, writer)).add_done_callback(lambda _: writer.close())

@@ -62,3 +62,17 @@ def peer_pid(connection: _socket.socket) -> int | None:
         return connection.getsockopt(0, 2)  # SOL_LOCAL, LOCAL_PEERPID
     else:
         return None
+
+
+def owner_pid(connection: _socket.socket) -> int | None:
+    """`peer_pid`, on Windows too, where it blocks to search the table of all connections."""
+    if sys.platform == "win32":
+        import psutil
+
+        ends = connection.getpeername(), connection.getsockname()
+        found = (
+            each for each in psutil.net_connections("tcp4") if (each.laddr, each.raddr) == ends
+        )
+        return next((each.pid for each in found), None)
+    else:
+        return peer_pid(connection)

@@ -58,6 +58,9 @@ class Changes:
         self._changed.set()
         self._changed.clear()
 
+    async def next(self) -> None:
+        await self._changed.wait()
+
     async def until(self, condition: Callable[[], object]) -> None:
         while not condition():
             await self._changed.wait()

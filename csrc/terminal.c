@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <stdbool.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -35,6 +36,7 @@ struct term {
     pthread_mutex_t lock; /* guards the rest */
     bool reaped;          /* from then on, `pid` may be another process's */
     int exit_code;
+    unsigned long long total; /* bytes of output */
     struct ring scrollback;
     char storage[];
 };
@@ -96,6 +98,7 @@ static ssize_t absorb(struct term *term) {
     if (term->log_fd >= 0 && !write_all(term->log_fd, chunk, (size_t)count)) term->log_fd = -1;
     pthread_mutex_lock(&term->lock);
     ring_append(&term->scrollback, chunk, (size_t)count);
+    term->total += (size_t)count;
     pthread_mutex_unlock(&term->lock);
     notify(term->changed_pipe);
     return count;
@@ -183,11 +186,16 @@ int term_changed_fd(const struct term *term) { return term->changed_pipe[READ]; 
 
 int term_ended_fd(const struct term *term) { return term->ended_pipe[READ]; }
 
-size_t term_output(struct term *term, char *out) {
+size_t term_output(struct term *term, char *out, unsigned long long *total) {
     pthread_mutex_lock(&term->lock);
+    *total = term->total;
     size_t length = ring_copy(&term->scrollback, out);
     pthread_mutex_unlock(&term->lock);
     return length;
+}
+
+void term_resize(struct term *term, unsigned short columns, unsigned short rows) {
+    ioctl(term->master, TIOCSWINSZ, &(struct winsize){.ws_row = rows, .ws_col = columns});
 }
 
 void term_type(struct term *term, const char *keys, size_t count) {

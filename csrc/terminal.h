@@ -46,8 +46,12 @@ int term_changed_fd(const struct term *term);
 /* Becomes readable when the program has ended and all that it wrote has been kept. */
 int term_ended_fd(const struct term *term);
 
-/* Copy the scrollback to `out`, which has room for all of it. Returns its length. */
-size_t term_output(struct term *term, char *out);
+/* Copy the scrollback to `out`, which has room for all of it, and return its length. `total` gets
+ * the number of bytes that the program has ever written. */
+size_t term_output(struct term *term, char *out, unsigned long long *total);
+
+/* Change the size, which signals the program. Probes are still answered with the first. */
+void term_resize(struct term *term, unsigned short columns, unsigned short rows);
 
 /* Never blocks: what a program that has stopped reading has no room for is dropped. */
 void term_type(struct term *term, const char *keys, size_t count);

@@ -9,6 +9,7 @@ import pytest
 from hypothesis import settings
 from support.leftovers import assert_nothing_is_left
 from support.marks import quick
+from support.person import Person
 
 from claude_tmux.testing import isolate_network
 
@@ -75,3 +76,17 @@ def backend(request, home):
         pytest.skip("tmux is not installed")
     home.env["CLAUDE_TMUX_BACKEND"] = request.param
     return request.param
+
+
+@pytest.fixture
+def person(home):
+    """Runs a command on a terminal, in the throwaway home."""
+    people = []
+
+    def sit_down(*argv, **env):
+        people.append(Person(argv, {**home.env, **env}, home.project))
+        return people[-1]
+
+    yield sit_down
+    for each in people:
+        each.close()

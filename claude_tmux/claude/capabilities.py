@@ -19,6 +19,7 @@ NEEDS = {
     "worktree": PLUGIN,
     "ask": PLUGIN,
     "keep": PLUGIN,
+    "wait_on_limit": PLUGIN,
     "streams_input": PLUGIN,
     "resume_session_at": PLUGIN,
     "resume_drops_turn": PLUGIN,

@@ -60,7 +60,8 @@ class Completer:
                 if self._log.rewake_hooks and not config.streams_input:
                     return self._hooks_end()
             case ev.Row(agent=None, origin=ev.Origin(model=model)) if model == SYNTHETIC:
-                return self._add_details(event) if config.output_format != "text" else None
+                is_wanted = config.output_format != "text" or config.wait_on_limit or config.notify
+                return self._add_details(event) if is_wanted else None
             case ev.Row(agent=None, message=ev.Message("system", name)) if (
                 name in transcript.DETAILS
             ):

@@ -21,8 +21,8 @@ from claude_tmux.codec import Json, encode, present
 from claude_tmux.config import Config
 from claude_tmux.errors import ProcessError
 from claude_tmux.protocol.prompt import Prompt
-from claude_tmux.registry import GRACE
-from claude_tmux.registry.folder import STATUS, sweep
+from claude_tmux.registry import GRACE, lineage
+from claude_tmux.registry.folder import STATUS, RunFolder, sweep
 from claude_tmux.registry.status import RunStatus
 from claude_tmux.rules import events as ev
 from claude_tmux.terminal import Terminal
@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 
 # Claude Code's exit codes when it has ended its own tools: on request, on SIGHUP and on SIGTERM.
 _TIDY = (0, 129, 143)
+_STOPPED = (143, -15)  # by SIGTERM, after its start-up or during it
 _STUCK = 5  # seconds that a dialog may stay open with nobody to answer it
 
 
@@ -44,10 +45,10 @@ class Restart(Exception):
         self.fields = fields
 
 
-async def start(owner: Owner, launch: Launch | Config) -> Driver:
+async def start(owner: Owner, launch: Launch | Config, folder: RunFolder | None = None) -> Driver:
     """Adopt a Claude Code that is booting, or launch one. It is ended if this fails."""
     if isinstance(config := launch, Config):
-        launch = await in_thread(lambda: Launch(config), unless_wanted=Launch.close)
+        launch = await in_thread(lambda: Launch(config, folder), unless_wanted=Launch.close)
     assert isinstance(launch, Launch)
     try:
         launched = await in_thread(lambda: _survey(launch))
@@ -88,6 +89,7 @@ class Driver(ABC):
         self.started = False  # it has got past its start-up
         config = launch.config
         self.status = RunStatus(launch.folder.name, "starting", launch.started, config.cwd, "")
+        self.status.path = launch.folder.path
         self._owner = owner
         self._start_up = StartUp(owner)
         self._log = DebugLog(launch.debug_log, config, launch.session_id)
@@ -96,7 +98,6 @@ class Driver(ABC):
         self._stopping = self._ended_tidily = False
         self._told: object = None  # the client that has had our notices
         self._stuck: asyncio.Task[None] | None = None
-        self._keyboard = asyncio.Lock()
         self._turn_began = 0
         self._print_mode = PrintMode(config, launch.claude, environment(config), launch.folder)
         self._key_source: asyncio.Task[str | None] | None = None
@@ -116,14 +117,15 @@ class Driver(ABC):
     async def park(self) -> None:  # noqa: B027
         """Do all that can be done before the next prompt is known. It holds back all else."""
 
+    async def unpark(self) -> None:  # noqa: B027
+        """Undo that."""
+
     async def deliver(self, prompt: Prompt, is_busy: bool) -> None:
         """Get a prompt to Claude Code. If `is_busy`, a task may start a turn at any moment."""
         self._turn_began = ev.now()
         await self._deliver(prompt, is_busy)
         if self._told is not (client := self._owner.client):
             self._told = client
-            if self._owner.config.watch:
-                client.notice(f"watch this run: {self.terminal.attach_command}")
             self._log.read()
             for warning in self._log.warnings:
                 client.notice(warning)
@@ -176,13 +178,12 @@ class Driver(ABC):
             self.launch.folder.write(STATUS, encode(self.status))
 
     async def release(self) -> None:
-        """Leave Claude Code running in tmux, for a person."""
-        self._stopping = True
-        self.post(state="kept")
-        await in_thread(self.terminal.release)
-        await self._disconnect()
-        await in_thread(self._print_mode.close)
-        self.launch.close()
+        """From now on only report what Claude Code does, and give a person their extras back."""
+        raise capabilities.refusal("keeping a run", self.lacks)
+
+    async def attend(self, by_a_person: bool) -> None:
+        """Let what is typed into the prompt box through, or stop doing so."""
+        raise capabilities.refusal("taking over", self.lacks)
 
     async def stop(self) -> None:
         """End Claude Code, gently if it will, and all that it started."""
@@ -212,31 +213,23 @@ class Driver(ABC):
         return history.transcript_path(self.launch.config, self.status.session_id)
 
     def _spawned(self) -> None:
-        watchable = bool(self.terminal.attach_command)
-        self.post(pid=self.terminal.pid, session_id=self.launch.session_id, watchable=watchable)
+        lineage.mark(self.terminal.pid)
+        self.post(pid=self.terminal.pid, session_id=self.launch.session_id)
         self._tasks.start(self._report_exit())
 
     async def _report_exit(self) -> None:
         code = await self.terminal.wait()
-        if self._ended_tidily:
+        if self._ended_tidily or code in _STOPPED:
             raise ProcessError("Claude Code was stopped before the run was over")
         raise screen.exit_error(self.terminal, code, self.started)
 
     async def _need_person(self, what: str | None) -> None:
-        if self._owner.config.ask:
-            await asyncio.shield(self._tasks.start(self._share_keyboard(what)))
-        elif what:
+        if what and not self._owner.config.ask:
             dismissed = dialogs.dismiss(self.terminal, what, self._owner.client.notice)
             await first(dismissed, asyncio.sleep(_STUCK))
             await asyncio.sleep(_STUCK)
             shown = self.screen()
             raise ProcessError(f"Claude Code is waiting for a person ({what}). It shows:{shown}")
-
-    async def _share_keyboard(self, what: str | None) -> None:
-        async with self._keyboard:
-            await in_thread(lambda: self.terminal.share_keyboard(bool(what)))
-        if what:
-            self._owner.client.notice(f"waiting for you ({what}): {self.terminal.attach_command}")
 
     def _terminate(self) -> None:
         self.terminal.terminate()
@@ -255,7 +248,7 @@ class Driver(ABC):
             if is_untidy:
                 processes.kill_leftovers(self.status)
             # Print mode ends these too, though not the daemons that a tool or a hook has left.
-            processes.kill_trees(self._log.background_hooks, self.status.name)
+            processes.kill_trees(self._log.background_hooks, self.status.id)
 
     def _emit(self, event: ev.Event) -> None:
         if self._mirror and isinstance(event, ev.Hook) and event.name == "SessionStart":

@@ -48,7 +48,6 @@ _SETTINGS: dict[str, object] = {
     "idleCompaction": False,
     "workflowKeywordTriggerEnabled": False,
     "disableDeepLinkRegistration": "disable",
-    "prefersReducedMotion": True,
     "viewMode": "default",  # focus mode adds to the system prompt
     "remoteControlAtStartup": False,
     "fileSuggestion": _NO_COMMAND,
@@ -80,6 +79,8 @@ def settings_file(config: Config, mode: str) -> str:
     }
     theirs = settings.callers(config)
     merged = {**_UNLESS_GIVEN, **theirs, **_SETTINGS}
+    # It saves drawing, but hides a reply until its block is whole.
+    merged["prefersReducedMotion"] = not (config.watch or config.ask or config.detach)
     if not config.keep:  # settings cannot be given back
         merged["statusLine"] = _NO_COMMAND
         if settings.lookup(config, "subagentStatusLine"):  # naming it brings a notice

@@ -17,7 +17,7 @@ from claude_tmux.names import SETTINGS_FILE, new_id
 from claude_tmux.registry import MARK
 from claude_tmux.registry.folder import RunFolder
 from claude_tmux.sockets import Listener
-from claude_tmux.terminal import Program, Terminal, Watch, spawn
+from claude_tmux.terminal import Program, Terminal, spawn
 
 PLUGIN = os.path.join(os.path.dirname(os.path.abspath(__file__)), "plugin")
 
@@ -40,7 +40,8 @@ class Launch:
     standard input, so nothing runs until `start` has it.
     """
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, folder: RunFolder | None = None) -> None:
+        """A run that starts Claude Code again gives its `folder`, and so keeps its id."""
         self.started = time.time()
         self.config = config
         self.claude = find_claude(config)
@@ -62,7 +63,9 @@ class Launch:
         self.listener: Listener | None = None
         self.bridge: Listener | None = None
         try:
-            self.folder = RunFolder(config.env, config.cwd)
+            self.folder = folder.share() if folder else RunFolder(config.env, config.cwd)
+            if folder:
+                folder.remove("debug", "relay", "mcp")
         except OSError as error:
             raise _cannot_write(error) from None
         self.debug_log = os.path.join(self.folder.path, "debug")
@@ -116,8 +119,7 @@ class Launch:
             stdin=None if prompt is None else folder.write("prompt", prompt.encode()),
             raw_log=config.raw_log or None,
         )
-        watch = Watch(folder.name, config.cwd, folder.lock) if config.watch else None
-        return spawn(config.backend, program, watch)
+        return spawn(config.backend, program)
 
     def _spell(self, field: str, index: int, value: str) -> str:
         file_name = f"{field}-{index}"

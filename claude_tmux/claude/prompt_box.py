@@ -72,6 +72,14 @@ class PromptBox:
         async with self._lock:
             await self._answer(None)
 
+    async def clear(self) -> None:
+        """Unpark for a person's sake. Claude Code then puts the placeholder back in the box."""
+        async with self._lock:
+            if self.parked:
+                await self._answer(None)
+                await self.until_free()
+                await self._relay.call("prompt.fill", "")
+
     async def hand_over(self, prompt: Prompt) -> None:
         config, mentions = self._launch.config, prompt.mentions
         is_unsaved = config.no_session_persistence or config.is_on(extras.NO_HISTORY)

@@ -163,6 +163,10 @@ class Queries:
             (await self._call("session.usage", {"breakdown": detail}))["context"]["breakdown"]
         )
 
+    async def cost(self) -> float | None:
+        cost: float | None = (await self._call("session.usage", {})).get("cost", {}).get("usd")
+        return cost
+
     async def cwd(self) -> str:
         return str(await self._call("session.cwd"))
 

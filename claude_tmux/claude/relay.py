@@ -27,6 +27,7 @@ Call = Literal[
     "tool.call", "mcp.connect", "mcp.call", "turn.abort", "session.append", "session.cwd",
     "session.id", "session.info", "session.model", "session.usage", "settings.read", "release",
     "session.handles", "session.rewind", "tools.hold", "tools.judged", "agent.register",
+    "attend",
 ]
 # fmt: on
 _NESTED = ("origin", "message")
@@ -89,10 +90,6 @@ class Held(ev.Event, tag="held"):
     """A tool call waits, as it was ordered to, for the answer."""
 
 
-class Released(ev.Event, tag="released"):
-    """Its hooks now let everything pass, and it will say no more."""
-
-
 class Lost(ev.Event, tag="lost"):
     """It can fetch no more orders."""
 
@@ -114,7 +111,7 @@ class RelayLost(ProcessError):
 
 
 _DECODER: msgspec.json.Decoder[ev.Event] = msgspec.json.Decoder(
-    Hello | Ready | Plugin | Preface | McpServer | Parked | Unparked | Taken | Released | Done
+    Hello | Ready | Plugin | Preface | McpServer | Parked | Unparked | Taken | Done
     | ev.Row | ev.TurnStart | ev.TurnEnd | ev.Step | ev.StepEnd | ev.Chunk | ev.Spawn | ev.Agent
     | ev.Fork | ev.Report | ev.Oversized | ev.Ending | ev.Scheduled | ev.Dropped | Lost
     | ev.ToolCheck | ev.ToolJudge | ev.ToolRun | ev.ToolDone | ev.Output

@@ -29,7 +29,7 @@ from claude_tmux.config import Config
 from claude_tmux.errors import ProcessError, UsageError
 from claude_tmux.names import new_id
 from claude_tmux.protocol.prompt import Prompt
-from claude_tmux.registry import GRACE
+from claude_tmux.registry import GRACE, lineage
 from claude_tmux.rules import events as ev
 from claude_tmux.rules.held import DISPLAY
 from claude_tmux.waiting import first
@@ -54,7 +54,7 @@ class RelayDriver(Driver):
         )
         self._queries = Queries(self._relay, launch, self._print_mode)
         self._hello: wire.Hello | None = None
-        self._ready = self._released = self._hears_hooks = False
+        self._ready = self._hears_hooks = False
         self._bridges = launch.bridge and BridgeHost(launch.bridge, owner.request, self._fault)
         self._queries.to_server = self._bridges.send if self._bridges else None
         self._spawned()
@@ -71,6 +71,9 @@ class RelayDriver(Driver):
 
     async def park(self) -> None:
         await self._box.park()
+
+    async def unpark(self) -> None:
+        await self._box.clear()
 
     async def describe(self) -> Json:
         return await self._queries.describe() | await super().describe()
@@ -95,11 +98,13 @@ class RelayDriver(Driver):
                 super().obey(order)
 
     async def release(self) -> None:
-        await self._box.unpark()
+        await self.unpark()
         theirs = {name: self.launch.config.variable(name) or None for name in extras.RESTORED}
-        self._relay.call("release", present(theirs))
-        await self._changes.until(lambda: self._released)
-        await super().release()
+        await self._relay.call("release", present(theirs))
+
+    async def attend(self, by_a_person: bool) -> None:
+        await self.unpark()
+        await self._relay.call("attend", by_a_person)
 
     # Starting
 
@@ -108,6 +113,7 @@ class RelayDriver(Driver):
         await self._changes.until(lambda: self._hello)
         hello, config = self._hello, self.launch.config
         assert hello
+        lineage.mark(self._relay.peer or self.status.pid)  # a script may have started it first
         if (mode := modes.confirmed(config, hello.modes)) != self.launch.mode:
             raise Restart(f"the settings ask for {mode} mode", permission_mode=mode)
         displays = _has_display_hook(config, self._queries.plugins)
@@ -231,8 +237,6 @@ class RelayDriver(Driver):
             case wire.Parked() if PLACEHOLDER not in event.text:
                 self.preface = event.text
                 self._relay.answer(event.id, None)
-            case wire.Released():
-                self._released = True
             case wire.Parked() | wire.Unparked() | wire.Taken() | wire.Held():
                 pass
             case ev.Row(door="notice") if WITHDRAWN in event.message.text:
@@ -270,7 +274,7 @@ class RelayDriver(Driver):
         # A death must show now, while the prompt is still ours. Asking the relay takes 5 ms.
         is_alive = is_running(self._relay.peer or self.status.pid)
         return is_alive and not (
-            self._bridges or of_run(self._log.background_hooks, self.status.name)
+            self._bridges or of_run(self._log.background_hooks, self.status.id)
         )
 
     @property

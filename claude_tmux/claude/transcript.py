@@ -11,6 +11,7 @@ import msgspec
 
 from claude_tmux.claude.history import tail
 from claude_tmux.codec import Json, decode, present, snake_case
+from claude_tmux.protocol import readable
 from claude_tmux.rules.events import Exited, Spent
 from claude_tmux.rules.usage import TOKENS
 
@@ -184,6 +185,27 @@ def ancestors(path: str, uuid: str) -> list[Record]:
         chain.append(record)
         uuid = record.parent_uuid or ""
     return chain
+
+
+def as_text(path: str, before: float = float("inf")) -> Iterator[str]:
+    """The conversation up to a time, for a person to read."""
+    prompt = ""  # waits for its reply, since one that was parked bears the placeholder's time
+    for record in Follower(path).read():
+        if record.is_sidechain or record.at + 1 > before * 1000:
+            continue
+        match record:
+            case User(is_meta=False, permission_mode=str()):
+                yield prompt
+                prompt = readable.prompt("".join(b.get("text", "") for b in record.message.blocks))
+            case Attachment(attachment=queued) if isinstance(queued.prompt, str):
+                yield readable.prompt(queued.prompt)
+            case User() | Assistant():
+                role = "user" if isinstance(record, User) else "assistant"
+                said = {"type": role, "message": {"content": record.message.blocks}}
+                yield prompt + readable.message(said)
+                prompt = ""
+    if before == float("inf"):
+        yield prompt
 
 
 def max_output(path: str) -> dict[str, int]:

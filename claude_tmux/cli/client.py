@@ -89,10 +89,14 @@ class Client:
             except (EOFError, OSError):
                 from claude_tmux.protocol.formats import Format
 
-                form, error = Format(self._config), wire.lost()
-                results = wire.last_words(self._config, error)
-                self._write(stdio.out, b"".join(map(form.take, results)) + form.end())
+                error = wire.lost()
+                if not self._config.detach:
+                    for _, data in wire.ending(self._config, Format(self._config), error):
+                        self._write(stdio.out, data)
                 return error.exit_code, error
+            if kind == "detached":
+                self._write(stdio.out, stdio.line(value[1], prefix=False))
+                return 0, None
             if kind == "exit":
                 return value[0], value[1] and wire.unpack_error(value[1])
             if kind == "out":

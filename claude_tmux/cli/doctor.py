@@ -86,11 +86,8 @@ def _terminals(config: Config) -> str:
         return "conpty; watching a run needs WSL"
     native = importlib.util.find_spec("claude_tmux.terminal._pty")
     tmux = shutil.which("tmux", path=config.env.get("PATH"))
-    if not (native or tmux):
-        raise StartupError("none: install tmux, or reinstall claude-tmux with a C compiler")
-    if native and tmux:
-        return "native and tmux"
-    return "native; install tmux to watch runs" if native else "tmux; the native one is not built"
+    terminal = "native" if native else "in Python, since the native one is not built"
+    return f"{terminal}; {'tmux can show runs' if tmux else 'install tmux to watch runs'}"
 
 
 def _folder(config: Config) -> str:

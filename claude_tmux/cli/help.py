@@ -15,10 +15,10 @@ Runs a prompt in interactive Claude Code, and prints what `claude -p` prints.
   git diff | claude-tmux -p "review this" --output-format json
 
 """
-_FIRST = ("watch", "ask", "keep", "warm", "trust", "timeout")
-_THEN = ("list", "attach", "stop", "demo", "doctor")
+_FIRST = ("detach", "ask", "warm", "trust", "timeout")
+_THEN = ("list", "attach", "logs", "send", "answer", "wait", "stop", "demo", "doctor")
 _TAIL = """
-Claude Code's own flags work too, such as -m MODEL, -o text|json|stream-json,
+Claude Code's own flags work too, such as --name NAME, -m MODEL, -o json,
 --resume ID and --allowedTools. `--help all` lists every flag.
 """
 

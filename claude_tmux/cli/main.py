@@ -12,7 +12,6 @@ from claude_tmux.cli import prompt, stand_in, stdio
 from claude_tmux.cli.client import Client
 from claude_tmux.config import Config
 from claude_tmux.errors import ClaudeTmuxError, UsageError
-from claude_tmux.host import Miss, wire
 
 
 def run(argv: list[str], program: str = "") -> int:
@@ -36,10 +35,10 @@ def _dispatch(config: Config) -> int:
 
             stdio.out(help_text(everything=topic == "all").encode())
             return 0
-        case ("list" | "attach" | "stop" as command, name):
+        case ("list" | "attach" | "logs" | "send" | "answer" | "wait" | "stop", *_):
             from claude_tmux.cli.manage import manage
 
-            return manage(config, command, name)
+            return manage(config)
         case ("doctor", _):
             from claude_tmux.cli.doctor import doctor
 
@@ -54,14 +53,11 @@ def _dispatch(config: Config) -> int:
 def _call(config: Config) -> int:
     # What is at hand is checked first. A pipe may be slow, so it is read as Claude Code boots.
     text = None if prompt.is_piped(config) else prompt.read(config)
-    if config.warm:
-        from claude_tmux.host.discovery import reach
+    if config.warm or config.detach or config.keep:
+        from claude_tmux.host.discovery import host_for
 
-        try:
-            return Client(reach(config), config).call(text)
-        except Miss as miss:
-            if config.trace:
-                stdio.err(stdio.line(wire.trace_line(f"miss: {miss}", config)))
+        if connection := host_for(config, lambda miss: stdio.err(stdio.line(miss))):
+            return Client(connection, config).call(text)
     from claude_tmux.host.claim import launch
 
     booting = launch(config)

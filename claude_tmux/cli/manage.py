@@ -1,82 +1,96 @@
-"""`--list`, `--attach` and `--stop`."""
+"""The flags that act on runs that exist already."""
 
 from __future__ import annotations
 
-import sys
-import time
+import os
 
-from claude_tmux.cli import stdio
-from claude_tmux.codec import encode
-from claude_tmux.config import Config
+from claude_tmux.cli import prompt, stdio
+from claude_tmux.config import Config, replace
 from claude_tmux.errors import UsageError
-from claude_tmux.registry import GRACE
-from claude_tmux.registry.status import RunStatus, live
-from claude_tmux.terminal import NO_TMUX_ON_WINDOWS
+from claude_tmux.flags import BY_FIELD
+from claude_tmux.host import supervise, wire
+from claude_tmux.names import is_id
+from claude_tmux.protocol.readable import harmless
+from claude_tmux.registry.lookup import UnknownRun, everything, named
+from claude_tmux.registry.status import RunStatus
 
-_PROMPT_WIDTH = 50
 
+def manage(config: Config) -> int:
+    env, (command, name, *words) = config.env, config.command
+    if config.prompt is not None and command not in ("send", "answer"):
+        raise UsageError(
+            f"{BY_FIELD[command].name} takes no prompt, but got {config.prompt[:40]!r}"
+        )
+    match command:
+        case "list":
+            from claude_tmux.cli.listing import listing
 
-def manage(config: Config, command: str, name: str) -> int:
-    statuses = live(config.env)
-    if command == "attach":
-        if sys.platform == "win32":
-            raise UsageError(NO_TMUX_ON_WINDOWS)
-        return _attach(statuses, name)
-    if command == "stop":
-        from claude_tmux.host.discovery import end
-        from claude_tmux.registry.processes import stop
+            stdio.out(listing(everything(env), config.output_format))
+        case "attach":
+            supervise.attach(env, named(env, name) if name else None)
+        case "logs":
+            _logs(config, name)
+        case "send":
+            run = named(env, name)
+            supervise.send(run, prompt.read(config))
+        case "answer":
+            words += [] if config.prompt is None else [config.prompt]
+            supervise.answer(named(env, name), words, config.question)
+        case "wait":
+            return _wait(config, named(env, name))
+        case _ if name == "daemon":
+            from claude_tmux.host.discovery import end
 
-        named = None if name == "all" else [_named(statuses, name)]
-        end(config.env, name)  # a daemon knows best how to end what is waiting in it
-        stop(named or live(config.env), GRACE)
-    elif config.output_format == "text":
-        stdio.out(_table(statuses).encode())
-    else:
-        stdio.out(encode([_entry(status) for status in statuses]) + b"\n")
+            end(env, name)
+        case _:
+            supervise.stop(env, None if name == "all" else named(env, name))
     return 0
 
 
-def _attach(statuses: list[RunStatus], name: str) -> int:
-    watchable = [status for status in statuses if status.watchable]
-    if name and _named(statuses, name) not in watchable:
-        raise UsageError(f"{name} is not in tmux: start a run with --watch to look in on it")
-    if not watchable:
-        raise UsageError("there is no run to attach to: start one with --watch")
-    from claude_tmux.terminal.tmux import attach
+def _logs(config: Config, name: str) -> None:
+    try:
+        pieces = supervise.conversation(config, named(config.env, name), config.follow)
+    except UnknownRun:
+        from claude_tmux.claude import history, transcript
 
-    # A spare is newer than the run that it follows, but there is nothing to see in it.
-    newest = max(
-        watchable, key=lambda status: (status.state not in ("warming", "spare"), status.started)
+        if not (path := is_id(name) and history.transcript_path(config, name)):
+            raise
+        pieces = transcript.as_text(path)
+    for text in filter(None, pieces):
+        stdio.out(text.encode())
+
+
+def _wait(config: Config, run: RunStatus) -> int:
+    from claude_tmux.protocol.formats import Format
+
+    header, entries = supervise.journal(config, run)
+    config = replace(
+        config,
+        output_format=config.output_format or header.output_format,
+        verbose=config.verbose or (header.verbose and not config.output_format),
+        max_turns=header.max_turns,
+        max_budget_usd=header.max_budget_usd,
+        resume=header.run.session_id,
     )
-    return attach(name or newest.name)
+    form, is_for_a_person = Format(config), os.isatty(1)
 
+    def show(kind: str, value: bytes | str) -> None:
+        if isinstance(value, bytes):
+            stdio.out(harmless(value.decode()).encode() if is_for_a_person else value)
+        else:
+            stdio.err(stdio.line(harmless(value), prefix=kind == "notice"))
 
-def _named(statuses: list[RunStatus], name: str) -> RunStatus:
-    for status in statuses:
-        if status.name == name:
-            return status
-    raise UsageError(f"no live run is named {name!r}: see --list")
-
-
-def _entry(status: RunStatus) -> dict[str, object]:
-    fields = ("name", "state", "folder", "prompt", "session_id", "pid", "watchable")
-    return {field: getattr(status, field) for field in fields} | {"age": _age(status)}
-
-
-def _age(status: RunStatus) -> int:
-    return max(0, int(time.time() - status.started))
-
-
-def _table(statuses: list[RunStatus]) -> str:
-    rows = [("NAME", "STATE", "AGE", "FOLDER", "PROMPT")]
-    for status in statuses:
-        age = "{}:{:02}".format(*divmod(_age(status), 60))
-        prompt = _harmless(" ".join(status.prompt.split()))[:_PROMPT_WIDTH]
-        rows.append((status.name, status.state, age, _harmless(status.folder), prompt))
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "".join("  ".join(map(str.ljust, row, widths)).rstrip() + "\n" for row in rows)
-
-
-def _harmless(text: str) -> str:
-    """Text that cannot give orders to the terminal that shows it."""
-    return "".join(character if character.isprintable() else "?" for character in text)
+    for entry in entries:
+        if entry.message:
+            show("out", form.take(entry.message))
+        elif text := entry.notice or (header.run.exit_code is None and entry.hint):
+            show("notice", text)
+        elif entry.exit:
+            code, packed = entry.exit
+            error = wire.unpack_error(packed) if packed else None
+            for frame in wire.ending(config, form, error):
+                show(*frame)
+            if error and str(error):
+                show("warning", stdio.explain(error).decode().removesuffix("\n"))
+    supervise.collected(header)
+    return code

@@ -24,15 +24,15 @@ def claim(config: Config, conversation: str | None) -> None:
 
 
 def holder(config: Config, conversation: str | None) -> str | None:
-    """The name of the run in which a conversation is live. Raises if a person has it."""
+    """The id of the run in which a conversation is live. Raises if a person has it."""
     if not (conversation and conversation.encode() in b"".join(statuses(root(config.env)))):
         return None
     from claude_tmux.registry.status import live
 
     for status in (each for each in live(config.env) if each.session_id == conversation):
         if status.state == "live":
-            return status.name
-        if status.state == "kept" and not config.fork_session:
+            return status.id
+        if (status.is_kept or status.state == "kept") and not config.fork_session:
             raise UsageError(
                 f"conversation {conversation} is open in the kept run {status.name}, which would "
                 "lose this turn: go on there, end it with --stop, or pass --fork-session"

@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 import itertools
 import time
-import traceback
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager
 from typing import Any
@@ -27,7 +26,9 @@ from claude_tmux.host.lease import Lease
 from claude_tmux.protocol.client import Client
 from claude_tmux.protocol.formats import Format
 from claude_tmux.protocol.prompt import user_message
-from claude_tmux.runner.call import call
+from claude_tmux.protocol.readable import one_line
+from claude_tmux.rules.rows import local_time
+from claude_tmux.runner.run import Run
 from claude_tmux.server import LONGEST_LINE
 from claude_tmux.waiting import Background
 
@@ -50,6 +51,7 @@ class Connection(Client):
         self._work: asyncio.Task[None] | None = None
         self._lease: Lease | None = None
         self._stopped: ClaudeTmuxError | None = None
+        self._is_detached = False
 
     async def serve(self, lend: Lend) -> None:
         tasks, error = Background(lambda _: None), None
@@ -61,10 +63,8 @@ class Connection(Client):
         except asyncio.CancelledError:
             if not (error := self._stopped):
                 raise
-        except ClaudeTmuxError as failure:
-            error = failure
-        except Exception:
-            error = ProcessError(f"claude-tmux has a bug:\n{traceback.format_exc()}")
+        except Exception as failure:
+            error = wire.as_ours(failure)
         finally:
             await tasks.cancel()
         self._end(error)
@@ -86,6 +86,8 @@ class Connection(Client):
     def emit(self, message: Json) -> None:
         if self._lease:
             self._lease.observe(message)
+        if self.config.detach:
+            return
         if not self._renders:
             self._format.result = message if message["type"] == "result" else self._format.result
             self._send("message", message)
@@ -99,6 +101,10 @@ class Connection(Client):
         if self.config.trace:
             self.notice(wire.trace_line(text, self.config))
 
+    def detach(self, run_id: str, name: str) -> None:
+        self._send("detached", (run_id, name))
+        self._is_detached, self._has_person = True, False
+
     async def confirm(self, question: str) -> bool | None:
         if not self._has_person:
             return None
@@ -109,31 +115,26 @@ class Connection(Client):
         async with lend(self.config, self) as lease:
             self._lease = lease
             try:
-                lease.run.serve(self.config, self)
-                await call(lease.run, self._messages(), is_only=lease.is_only)
+                await lease.run.call(self.config, self, self._messages(), lease.is_only)
             finally:
                 self._lease = self._work = None  # the run may be the next client's soon
 
     def _end(self, error: ClaudeTmuxError | None) -> None:
-        if error and not (self._format.result or {}).get("fatal"):
+        if self._renders and not self.config.detach:
+            for kind, value in wire.ending(self.config, self._format, error):
+                self._send(kind, value)
+        elif error and not (self._format.result or {}).get("fatal"):
             for message in wire.last_words(self.config, error):
                 self.emit(message)
-        result = self._format.result or {}
-        if self._renders:
-            self._send("out", self._format.end())
-            is_text = self.config.output_format == "text"
-            if is_text and not error and result.get("subtype") == "error_during_execution":
-                self.notice(result["errors"][0])
-            if result.get("subtype") == "success" and self.config.output_format != "stream-json":
-                for warning in result.get("errors", []):
-                    self._send("warning", f"Error: {warning}")
-        code = error.exit_code if error else int(bool(result.get("is_error")))
+        code = wire.exit_code(error, self._format.result)
         self._send("exit", (code, error and wire.pack_error(error)))
 
     async def _listen(self) -> None:
         try:
             while True:
                 match await wire.read(self._reader):
+                    case _ if self._is_detached:
+                        return
                     case ("stop", error):
                         self.stop(wire.unpack_error(error))
                     case ("prompt", text):
@@ -143,7 +144,8 @@ class Connection(Client):
                     case (_, piece):
                         self._input.feed_data(piece) if piece else self._input.feed_eof()
         except (EOFError, OSError):
-            self.stop(ProcessError("the caller went away"))
+            if not self._is_detached:
+                self.stop(ProcessError("the caller went away"))
 
     async def _time_out(self) -> None:
         """This is the call's one deadline."""
@@ -152,9 +154,9 @@ class Connection(Client):
         await asyncio.sleep(self.config.deadline - time.time())
         where = ", waiting for its turn"
         if run := self._lease and self._lease.run:
-            where, tool = f" in conversation {run.session_id}", run.activity()
-            shown = "" if tool else run.driver.screen()
-            where += f", while running {tool}" if tool else f". The screen showed:{shown}"
+            doing = _doing(run)
+            where = f" in conversation {run.session_id}"
+            where += f", while {doing}" if doing else f". The screen showed:{run.driver.screen()}"
         self.stop(RunTimeoutError(f"timed out after {self.config.timeout:g} s{where}"))
 
     async def _show_status(self) -> None:
@@ -163,7 +165,7 @@ class Connection(Client):
             await asyncio.sleep(1)
             age = int(time.time() - self.config.began)
             if age >= _STATUS_AFTER and self._lease and (run := self._lease.run).prompted:
-                self._send("status", f"{age // 60}:{age % 60:02} {run.activity() or 'working'}")
+                self._send("status", f"{age // 60}:{age % 60:02} {_doing(run) or 'working'}")
 
     async def _messages(self) -> AsyncIterator[Json]:
         if self._renders and not self.config.streams_input:
@@ -183,5 +185,18 @@ class Connection(Client):
                 ) from None
 
     def _send(self, kind: str, value: object) -> None:
-        if not self._writer.is_closing():
+        if not (self._is_detached or self._writer.is_closing()):
             self._writer.write(wire.frame(kind, value))
+
+
+def _doing(run: Run) -> str | None:
+    rules = run.rules
+    if question := next(iter(rules.permissions.questions.values()), None):
+        return one_line(f"waiting for an answer ({question.text})")
+    if rules.waiting_for and run.config.ask:
+        return f"waiting for an answer ({rules.waiting_for})"
+    if rules.resets_at:
+        return f"waiting for the usage limit to reset at {local_time(rules.resets_at)}"
+    if run.is_taken:
+        return "a person has taken over"
+    return (tool := run.activity()) and one_line(f"running {tool}")

@@ -10,19 +10,19 @@ from claude_tmux.claude import history
 from claude_tmux.config import Config
 from claude_tmux.host import Miss
 from claude_tmux.host.checkpoint import Checkpoint
+from claude_tmux.host.hosted import HostedRun
 from claude_tmux.host.idle import IdleRun, Waiting
 from claude_tmux.host.launch_key import LaunchKey, differences
 from claude_tmux.host.snapshot import Snapshot
 from claude_tmux.protocol.client import Client
 from claude_tmux.registry.processes import kill_leftovers
-from claude_tmux.runner.run import Run
 from claude_tmux.waiting import OnFault, in_thread
 
 
 class Live(IdleRun):
     state = "live"
 
-    def __init__(self, run: Run, snapshot: Snapshot, waiting: Waiting) -> None:
+    def __init__(self, run: HostedRun, snapshot: Snapshot, waiting: Waiting) -> None:
         self.checkpoint = Checkpoint(run.rules.session["transcript_path"])
         super().__init__(run, snapshot, waiting)
 
@@ -32,7 +32,7 @@ class Live(IdleRun):
         super().check()
 
     async def _prepare(self) -> None:
-        self.run.driver.post(state=self.state)  # at once, for a cold call that would resume it
+        self.run.post(state=self.state)  # at once, for a cold call that would resume it
         _, cwd = await asyncio.gather(super()._prepare(), self.run.driver.queries.cwd())
         if cwd != self.config.cwd:
             raise Miss("the conversation has moved to another folder")
@@ -91,7 +91,7 @@ class Conversations(Waiting):
                 self.take(live)
             await asyncio.shield(live.end())
 
-    def keep(self, run: Run, snapshot: Snapshot) -> None:
+    def keep(self, run: HostedRun, snapshot: Snapshot) -> None:
         run.serve(run.config, Client())
         self._known = {k: v for k, v in self._known.items() if not (v.ending and v.ending.done())}
         live = self._known[run.session_id] = Live(run, snapshot, self)

@@ -3,35 +3,23 @@
 from __future__ import annotations
 
 import os
-import sys
 
 from claude_tmux.claude.history import resumed_id
 from claude_tmux.claude.launch import Launch
-from claude_tmux.config import Config
 from claude_tmux.errors import ClaudeTmuxError
-from claude_tmux.host import wire
+from claude_tmux.host import spawning, wire
 from claude_tmux.host.claim import holder
-from claude_tmux.host.discovery import ADDRESS
 from claude_tmux.registry.folder import RunFolder
 from claude_tmux.sockets import Listener
 
 
 def main(name: str) -> None:
-    """Our starter sends its call on stdin, and waits for a byte on stdout."""
-    if sys.platform != "win32":  # leave the starter's terminal, and leave it no child to reap
-        os.setsid()
-        if os.fork():
-            os._exit(0)
-    with open(0, "rb", 0, closefd=False) as stdin:
-        config = Config(**wire.receive(stdin.readinto)[1][0])
+    config = spawning.leave_the_starter()
     folder = RunFolder(config.env, name)
     try:
         listener = Listener(os.path.join(folder.path, "socket"))
-        folder.write(ADDRESS, f"{listener.token} {listener.address}")
-        os.write(1, b"\n")
-        with open(os.devnull, "r+b") as nothing:
-            for descriptor in (0, 1):
-                os.dup2(nothing.fileno(), descriptor)
+        folder.write(wire.ADDRESS, f"{listener.token} {listener.address}")
+        spawning.reply("folder", folder.path)
         try:
             head_start = None if holder(config, resumed_id(config)) else Launch(config)
         except ClaudeTmuxError:

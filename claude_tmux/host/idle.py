@@ -7,9 +7,9 @@ import contextlib
 
 from claude_tmux.errors import ClaudeTmuxError
 from claude_tmux.host import Miss
+from claude_tmux.host.hosted import HostedRun
 from claude_tmux.host.launch_key import key_of
 from claude_tmux.host.snapshot import Snapshot, files_under
-from claude_tmux.runner.run import Run
 from claude_tmux.waiting import Background, OnFault, in_thread
 
 
@@ -18,7 +18,7 @@ class IdleRun:
 
     state: str
 
-    def __init__(self, run: Run, snapshot: Snapshot, waiting: Waiting) -> None:
+    def __init__(self, run: HostedRun, snapshot: Snapshot, waiting: Waiting) -> None:
         self.run = run
         self.snapshot = snapshot
         self.config = run.config
@@ -53,7 +53,7 @@ class IdleRun:
     async def _park(self) -> None:
         try:
             await self.run.unless_failed(self._prepare())
-            self.run.driver.post(state=self.state)
+            self.run.post(state=self.state)
         except (Miss, ClaudeTmuxError) as error:
             self.run.fail(error)
 
@@ -74,11 +74,11 @@ class IdleRun:
             raise self.run.failure
         if not self.run.driver.can_idle():
             raise Miss("the waiting Claude Code has died")
-        if not (self.run.driver.parked and self.run.rules.settled):
+        if not ((self.run.driver.parked or self.run.is_shown) and self.run.rules.settled):
             raise Miss("somebody has used the waiting Claude Code")
 
     async def _close(self) -> None:
-        await self.run.close()
+        await self.run.dispose()
 
 
 class Waiting:
@@ -106,9 +106,9 @@ class Waiting:
         return idle
 
     async def end(self, name: str) -> None:
-        """End the run of this name, or "all"."""
+        """End the run with this id, or "all"."""
         for idle in self.runs:
-            if name in ("all", idle.run.driver.status.name):
+            if name in ("all", idle.run.driver.status.id):
                 self.take(idle).end()
         await self.endings.wait()
 

@@ -7,7 +7,7 @@ import contextlib
 from collections.abc import Awaitable
 
 from claude_tmux.codec import Json
-from claude_tmux.runner.run import Run
+from claude_tmux.host.hosted import HostedRun
 from claude_tmux.waiting import first
 
 LULL = 0.2  # seconds from an event until the request that follows it has surely gone
@@ -16,7 +16,7 @@ LULL = 0.2  # seconds from an event until the request that follows it has surely
 class Lease:
     """A run, for the length of one call. Its client shows `observe` each message."""
 
-    def __init__(self, run: Run, is_only: bool = False) -> None:
+    def __init__(self, run: HostedRun, is_only: bool = False) -> None:
         self.run = run
         self.is_only = is_only  # no other call will follow
         self.over = asyncio.Event()

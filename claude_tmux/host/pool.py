@@ -13,6 +13,7 @@ from claude_tmux.errors import ClaudeTmuxError
 from claude_tmux.host import Miss
 from claude_tmux.host.claim import claim
 from claude_tmux.host.conversations import Conversations
+from claude_tmux.host.hosted import HostedRun
 from claude_tmux.host.idle import IdleRun
 from claude_tmux.host.launch_key import LaunchKey, key_of
 from claude_tmux.host.lease import LULL, Lease
@@ -29,6 +30,8 @@ class Pool:
     def __init__(self, head_start: Launch | None, on_fault: OnFault) -> None:
         self._head_start = head_start
         self._tasks = Background(on_fault)
+        self._restocks = Background(on_fault)
+        self._is_draining = False
         self._spares = Spares(on_fault)
         self._conversations = Conversations(on_fault)
 
@@ -54,7 +57,7 @@ class Pool:
                 client.trace(f"miss: {miss}")
                 if resumed and not head_start:
                     await in_thread(lambda: claim(config, resumed))
-                run = await Run(config).start(head_start)
+                run = await HostedRun.started(config, head_start)
                 snapshot = self._tasks.start(in_thread(lambda: _snapshot_of(run.driver.launch)))
             except BaseException:
                 if head_start:
@@ -68,23 +71,30 @@ class Pool:
             try:
                 if not named:
                     await turns.enter_async_context(conversations.turn(run.session_id))
-                self._tasks.start(self._restock(config, lease, is_new=not resumed))
+                if not self._is_draining:
+                    self._restocks.start(self._restock(config, lease, is_new=not resumed))
                 yield lease
             finally:
                 lease.over.set()
-                if _can_stay(run, key) and (taken := await snapshot):
+                if _can_stay(run, key) and (taken := await snapshot) and not self._is_draining:
                     conversations.keep(run, taken)
                 else:
-                    await run.close()
+                    await run.dispose()
 
     async def end(self, name: str) -> None:
-        """End the idle run of this name, or "all"."""
+        """End the idle run with this id, or "all"."""
         await asyncio.gather(self._spares.end(name), self._conversations.end(name))
+
+    async def drain(self) -> None:
+        """End every idle run, and keep none from now on."""
+        self._is_draining = True
+        await self._restocks.cancel()
+        await self.end("all")
 
     async def close(self) -> None:
         self._take_head_start(None)
         await self._tasks.cancel()
-        await self.end("all")
+        await self.drain()
 
     def _take_head_start(self, config: Config | None) -> Launch | None:
         """It is good only for the very first call: a later one could find it behind."""

@@ -9,8 +9,8 @@ from collections.abc import AsyncIterator
 from claude_tmux import sockets
 from claude_tmux.codec import Json, encode
 from claude_tmux.config import Config
-from claude_tmux.host import Miss, cold, wire
-from claude_tmux.host.discovery import reach
+from claude_tmux.host import cold, wire
+from claude_tmux.host.discovery import host_for
 from claude_tmux.protocol.client import Client
 from claude_tmux.registry import GRACE
 from claude_tmux.server import streams
@@ -19,12 +19,11 @@ from claude_tmux.waiting import first, in_thread
 
 async def call(config: Config, incoming: AsyncIterator[Json], client: Client) -> None:
     """Make a call, through the daemon if it is warm and can be, and raise its error."""
-    connection, hosting = None, None
-    try:
-        connection = await in_thread(lambda: reach(config)) if config.warm else None
-    except Miss as miss:
-        if config.trace:
-            client.notice(wire.trace_line(f"miss: {miss}", config))
+    connection, hosting, misses = None, None, list[str]()
+    if config.warm or config.keep:
+        connection = await in_thread(lambda: host_for(config, misses.append))
+    for miss in misses:
+        client.notice(miss)
     if connection is None:
         connection, theirs = sockets.pair()
         hosting = asyncio.ensure_future(cold.serve(theirs))

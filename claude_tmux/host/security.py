@@ -1,7 +1,8 @@
 """A process's security context: the user, sandbox, limits and umask that its children inherit.
 
 The daemon starts Claude Code in its own, so it serves only callers that have the same.
-Others start a daemon of their own.
+Others start a daemon of their own. A run that exists already asks less, so that a job from cron can
+be reached from a login shell: its visitors must be confined as it is, but may have other limits.
 """
 
 from __future__ import annotations
@@ -9,9 +10,13 @@ from __future__ import annotations
 import os
 import sys
 
+from claude_tmux.errors import UsageError
+
 _NAMESPACES = ("cgroup", "ipc", "mnt", "net", "pid", "user", "uts")
 _FILES = ("status", "limits", "cgroup", "attr/current")
-_STATUS = (b"Umask", b"Uid", b"Gid", b"Groups", b"Cap", b"NoNewPrivs", b"Seccomp", b"Cpus_allowed:")
+_CONFINEMENT = (b"Uid", b"Gid", b"Groups", b"CapEff", b"NoNewPrivs", b"Seccomp")
+_STATUS = (*_CONFINEMENT, b"Umask", b"Cap", b"Cpus_allowed:")
+_RESOURCES = ("limits", "cgroup")
 
 
 def own() -> list[object]:
@@ -30,10 +35,23 @@ def own() -> list[object]:
         return [umask, os.getegid(), os.getgroups(), os.nice(0), limits]
 
 
-def shared_with(pid: int | None) -> bool:
+def check(pid: int | None, run_id: str, acts: bool) -> None:
+    """Raise unless this process may look at a run, or if it `acts`, steer it and answer it."""
+    if not shared_with(pid, is_exact=False):
+        raise UsageError(
+            "the run is in another sandbox, or has other privileges, than this command"
+        )
+    if acts:
+        from claude_tmux.registry.lineage import is_from_a_run
+
+        if pid is None or is_from_a_run(pid, run_id):
+            raise UsageError("a command that a run has started cannot steer it or answer for it")
+
+
+def shared_with(pid: int | None, is_exact: bool = True) -> bool:
     """Whether the system, and not just the caller, says that it has our context."""
     if sys.platform == "linux":
-        return bool(pid and _of(pid) == _of(os.getpid()))
+        return bool(pid and _of(pid, is_exact) == _of(os.getpid(), is_exact))
     elif sys.platform == "darwin":
         import ctypes
 
@@ -44,17 +62,19 @@ def shared_with(pid: int | None) -> bool:
         return True
 
 
-def _of(pid: int) -> list[object]:
-    return [_fact(pid, name) for name in ("root", *(f"ns/{n}" for n in _NAMESPACES), *_FILES)]
+def _of(pid: int, is_exact: bool = True) -> list[object]:
+    files = [name for name in _FILES if is_exact or name not in _RESOURCES]
+    names = ("root", *(f"ns/{name}" for name in _NAMESPACES), *files)
+    return [_fact(pid, name, _STATUS if is_exact else _CONFINEMENT) for name in names]
 
 
-def _fact(pid: int, name: str) -> object:
+def _fact(pid: int, name: str, fields: tuple[bytes, ...]) -> object:
     path = f"/proc/{pid}/{name}"
     try:
         if name not in _FILES:
             found = os.stat(path)
             return found.st_dev, found.st_ino
         with open(path, "rb") as file:
-            return [line for line in file if name != "status" or line.startswith(_STATUS)]
+            return [line for line in file if name != "status" or line.startswith(fields)]
     except OSError:
         return None

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import hmac
 import os
 import signal
 import sys
@@ -15,7 +14,6 @@ from claude_tmux.claude.launch import Launch
 from claude_tmux.errors import ProcessError
 from claude_tmux.host import Miss, security, wire
 from claude_tmux.host.connection import Connection
-from claude_tmux.host.discovery import ADDRESS
 from claude_tmux.host.pool import Pool
 from claude_tmux.host.snapshot import Stamps
 from claude_tmux.registry.folder import RunFolder
@@ -60,7 +58,7 @@ class Service:
         self._ending = True
         self._changes.notify()
         with contextlib.suppress(OSError):
-            os.remove(os.path.join(self._folder.path, ADDRESS))
+            os.remove(os.path.join(self._folder.path, wire.ADDRESS))
 
     def _end(self) -> None:
         self._retire()
@@ -86,6 +84,9 @@ class Service:
                 await self._host(Connection(value, reader, writer))
             elif value == "all":
                 self._end()
+            elif value == "daemon":
+                self._retire()
+                await self._pool.drain()
             else:
                 await self._pool.end(value)
         except (EOFError, asyncio.TimeoutError):
@@ -93,15 +94,15 @@ class Service:
         finally:
             self._connections -= 1
             self._changes.notify()
-        if kind == "end" and self._ending:
+        if kind == "end" and self._ending and (value == "all" or not self._clients):
             await reader.read()  # the hang-up, as we exit, tells the client that all is over
 
     async def _admit(
         self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
     ) -> wire.Frame:
         """What the client wants, or EOFError if it may not have it."""
-        shown = await reader.readexactly(wire.HALF)
-        if not hmac.compare_digest(shown, self._token[: wire.HALF]) or await self._is_outdated():
+        await wire.admit(reader, self._token)
+        if await self._is_outdated():
             raise EOFError
         welcome = security.shared_with(peer_pid(writer.get_extra_info("socket")))
         writer.write(self._token[wire.HALF :] + (wire.WELCOME if welcome else wire.UNWELCOME))

@@ -10,10 +10,10 @@ from claude_tmux.errors import ClaudeTmuxError
 from claude_tmux.flags import BY_FIELD
 from claude_tmux.host import Miss
 from claude_tmux.host.git import Repository
+from claude_tmux.host.hosted import HostedRun
 from claude_tmux.host.idle import IdleRun, Waiting
 from claude_tmux.host.launch_key import LaunchKey, differences, key_of
 from claude_tmux.host.snapshot import Snapshot
-from claude_tmux.runner.run import Run
 from claude_tmux.waiting import Changes, OnFault, in_thread
 
 # These name the conversation, or fetch what we cannot check.
@@ -24,11 +24,11 @@ class Spare(IdleRun):
     state = "spare"
 
     def __init__(
-        self, run: Run, snapshot: Snapshot, repository: Repository, waiting: Waiting
+        self, run: HostedRun, snapshot: Snapshot, repository: Repository, waiting: Waiting
     ) -> None:
         self._repository, self._spoilt = repository, ""
         super().__init__(run, snapshot, waiting)
-        run.driver.post(state="warming")
+        run.post(state="warming")
 
     def check(self) -> None:
         super().check()
@@ -85,7 +85,7 @@ class Spares(Waiting):
             _check_flags(config)
             snapshot, repository = await in_thread(lambda: (_survey(config), Repository(config)))
             if len(self._fitting(key)) < room:
-                self.put(Spare(await Run(config).start(), snapshot, repository, self), room)
+                self.put(Spare(await HostedRun.started(config), snapshot, repository, self), room)
         except (Miss, ClaudeTmuxError):
             pass  # the next call is told why, or runs into it
         finally:

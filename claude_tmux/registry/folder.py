@@ -50,7 +50,7 @@ def root(env: dict[str, str]) -> str:
 
 
 class RunFolder:
-    """A new, locked folder, named after `cwd`. The name is the run's name."""
+    """A new, locked folder, named after `cwd`. The name is the run's id."""
 
     def __init__(self, env: dict[str, str], cwd: str) -> None:
         self.root = root(env)
@@ -81,6 +81,17 @@ class RunFolder:
         os.close(self._held)
         return False
 
+    def share(self) -> RunFolder:
+        """The same folder for one more holder. It lasts until each has closed it."""
+        other = object.__new__(RunFolder)
+        vars(other).update(vars(self))
+        other._take_lock()
+        return other
+
+    def remove(self, *names: str) -> None:
+        for name in set(names).intersection(os.listdir(self.path)):
+            os.remove(os.path.join(self.path, name))
+
     def write(self, name: str, content: str | bytes) -> str:
         """Put a whole file in place, and return its path."""
         path = os.path.join(self.path, name)
@@ -95,7 +106,7 @@ class RunFolder:
         return path
 
     def close(self) -> None:
-        """Let go of the folder, and remove it unless a kept run holds it too."""
+        """Let go of the folder, and remove it unless somebody else holds it too."""
         if self._held >= 0:
             os.close(self._held)
             self._held = -1
@@ -110,14 +121,19 @@ def sweep(root: str) -> list[str]:
 
 def statuses(root: str) -> list[bytes]:
     """The status of each live run, as JSON."""
-    found = []
-    for path in sweep(root):
-        try:
-            with open(os.path.join(path, STATUS), "rb") as file:
-                found.append(file.read())
-        except OSError:
-            continue  # just starting, or just ended
-    return found
+    return [status for path in sweep(root) if (status := _status(path))]
+
+
+def status_at(path: str) -> bytes | None:
+    return None if _remove_if_dead(path) else _status(path)
+
+
+def _status(path: str) -> bytes | None:
+    try:
+        with open(os.path.join(path, STATUS), "rb") as file:
+            return file.read()
+    except OSError:
+        return None  # just starting, or just ended
 
 
 def _remove_if_dead(path: str) -> bool:

@@ -98,6 +98,6 @@ def _belongs(process: psutil.Process, status: RunStatus) -> bool:
     try:
         # The system rounds start times, and works them out from a clock that may since have moved.
         young = process.create_time() > status.started - 3600
-        return young and process.environ().get(MARK) == status.name
+        return young and process.environ().get(MARK) == status.id
     except (psutil.Error, OSError):
         return False

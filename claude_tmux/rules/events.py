@@ -49,6 +49,7 @@ class Row(Event, tag="row"):
     origin: Origin = field(default_factory=Origin)
     response: Json = {}  # its id, stop reason and usage, from the transcript
     details: Json = {}  # more fields of print mode's message, from there or from the debug log
+    is_typed: bool = field(default=False, name="isTyped")  # a person's own prompt
 
 
 class TurnStart(Event, tag="turn.start"):
@@ -293,8 +294,12 @@ class TaskStopped(Event):
     task: str
 
 
+class LimitOver(Event):
+    """The time of an `AwaitReset` has come."""
+
+
 class Decided(Event):
-    """The reply to a `PermissionQuery`, or why there is none."""
+    """The reply to a `PermissionQuery` or to a question for a person, or why there is none."""
 
     reply: Any = None
     error: str | None = None
@@ -330,6 +335,12 @@ class Continue(Struct):
     text: str
 
 
+class AwaitReset(Struct):
+    """The open turn has met a usage limit. Report `LimitOver` at this time."""
+
+    at: int
+
+
 class Defer(Struct):
     """Record that a call is deferred, and end the turn while its check waits."""
 
@@ -345,5 +356,5 @@ class PermissionQuery(Struct):
     request: Json
 
 
-Order = Answer | Abort | Note | NeedPerson | Continue | Defer | PermissionQuery
+Order = Answer | Abort | Note | NeedPerson | Continue | AwaitReset | Defer | PermissionQuery
 Outcome = Json | Order  # a dict is one of print mode's messages

@@ -47,6 +47,8 @@ _RESUME, _RESUME_VARIABLE = "Continue from where you left off.", "CLAUDE_CODE_RE
 _CUT_OFF = "The response above may be incomplete."
 _GO_ON = "Your last response was cut off. Give its unfinished text again in full, with no apology."
 _MOST_CUTS = 3
+_AFTER_LIMIT = "The usage limit has reset. Continue from where you left off."
+_LONGEST_RETRY = 600_000  # milliseconds between requests, if a limit outlasts its reset
 _OURS = ("composer", "plugin", "human", "")  # origins of a prompt
 _SESSION_FIELDS = ("session_id", "transcript_path", "cwd", "permission_mode")
 # After these, what the model says next is a new response.
@@ -108,6 +110,11 @@ class Rules:
         return self.settled or (self.halted and not (self.turn or self.has_prompt))
 
     @property
+    def resets_at(self) -> int:
+        """When the usage limit that the turn waits for ends, or 0."""
+        return self.turn.resets_at if self.turn else 0
+
+    @property
     def can_steer(self) -> bool:
         """Whether a tool is running, so that the turn will make another request."""
         turn = self.turn
@@ -126,6 +133,7 @@ class Rules:
                     self.held.take(self.stamp(outcome)) if isinstance(outcome, dict) else [outcome]
                 )
         outcomes += self.held.release()
+        outcomes += self.permissions.withdrawn()
         is_stuck = self._state.status == "waiting" and not self.permissions.deciding
         what = (self._state.waiting_for or "an answer") if is_stuck else None
         if what != self.waiting_for:
@@ -163,6 +171,10 @@ class Rules:
                 yield from self._row(event)
             case ev.TurnStart(agent=None) if self.turn and self.turn.goes_on:
                 self.turn.id, self.turn.goes_on, self._waiting_since = event.turn, False, event.at
+                self.turn.resets_at = 0
+            case ev.LimitOver() if self.turn and 0 < self.turn.resets_at <= event.at:
+                self.turn.resets_at = 0
+                yield ev.Continue(_AFTER_LIMIT)
             case ev.TurnStart(agent=None):
                 turn = self.turn or self._open(event.at, is_ours=True)  # a command has no row
                 turn.id, turn.count = event.turn, 1
@@ -201,6 +213,8 @@ class Rules:
                 if event.idle:
                     yield from self._answered_locally(event.text, event.at)
             case ev.State():
+                if self._state.status == "waiting" != event.status:
+                    self.permissions.dialogs_closed()
                 self._state = event
                 self.permissions.granted |= event.status == "waiting" and self.config.ask
                 if event.status == "idle" and self._command_text is not None:
@@ -265,7 +279,9 @@ class Rules:
             is_ours = row.origin.kind in _OURS
             # A prompt that a hook has stopped may still get rows, after its result.
             is_due = self.has_prompt if is_ours else row.message.text not in self._stopped
-            if self.turn is None and is_due:
+            if self.turn is None and row.is_typed:
+                self.turn, self.halted = Turn(row.at, prompted=True), False
+            elif self.turn is None and is_due:
                 self._stored(self._open(row.at, is_ours).sent, row)
             elif self.turn and self._next and row.origin.kind == "composer":  # into another's turn
                 self.turn.prompted, self.turn.sent, self._next = True, self._next.sent, None
@@ -323,6 +339,12 @@ class Rules:
             given_id = row.response.get("id")
             if row.origin.model == rows.SYNTHETIC and self._may_go_on(turn, row):
                 turn.goes_on, turn.cuts = True, turn.cuts + 1
+                return
+            if self.config.wait_on_limit and (resets_at := rows.resets_at(row)):
+                soonest = row.at + min(1000 << turn.limits, _LONGEST_RETRY)
+                turn.resets_at, turn.limits = max(resets_at, soonest), turn.limits + 1
+                turn.goes_on, turn.requests, turn.response_id = True, turn.requests - 1, None
+                yield from rows.rate_limit(row)
                 return
             if row.origin.model == rows.SYNTHETIC:
                 row, turn.response_id = rows.as_print_mode_words_it(row), None
@@ -410,7 +432,7 @@ class Rules:
 
     def _check(self, check: ev.ToolCheck) -> Iterator[Outcome]:
         turn, call = self.turn, self.calls.get(check.tool_use_id)
-        is_deferred = check.deferred and check.decision != "deny" and not check.agent
+        is_deferred = check.deferred and check.id and check.decision != "deny" and not check.agent
         if is_deferred and call and turn and turn.calls <= 1:  # print mode defers only a lone call
             self.halted = True
             turn.deferred = {key: call[key] for key in ("id", "name", "input")}
@@ -494,8 +516,8 @@ class Rules:
         turn.usage = counts(end.usage or {}, turn.usage)
         if self._halt_if_over_budget(end.cost):
             pass
-        elif turn.goes_on:
-            yield ev.Continue(_GO_ON)
+        elif turn.goes_on and end.reason != "aborted":
+            yield ev.AwaitReset(turn.resets_at) if turn.resets_at else ev.Continue(_GO_ON)
             return
         elif self.tasks.rewoken and turn.concluded and not self.config.streams_input:
             turn.goes_on, turn.concluded = True, False  # print mode would have waited for the hook

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from claude_tmux.codec import Json, present
 from claude_tmux.config import Config
 from claude_tmux.names import NEED_A_PERSON, PRINT_MODE_NAMES
+from claude_tmux.protocol.question import Question
 from claude_tmux.rules import skills
 from claude_tmux.rules.events import (
     Answer,
@@ -43,6 +44,9 @@ class Permissions:
         self._unchecked: set[str] = set()
         self._queries: dict[int, object] = {}
         self._judging: set[int] = set()  # the queries that stand in for auto mode's classifier
+        self.questions: dict[int, Question] = {}  # for a person, oldest first
+        self._subjects: dict[int, str | None] = {}  # the call that each is about, if that is known
+        self._withdrawn: list[int] = []
         self.managed = False
         self.granted = False  # the client has changed the rules or the mode
         self.in_hooks = 0  # requests that the user's own hooks are looking at
@@ -56,6 +60,15 @@ class Permissions:
         """The turn was cut short, and its open questions with it."""
         self.in_hooks = 0
         self._queries.clear()
+        self._withdraw(*self._subjects.values())
+
+    def dialogs_closed(self) -> None:
+        self._withdraw(None)
+
+    def withdrawn(self) -> list[Answer]:
+        """The relay still waits on the questions that were answered on the screen."""
+        answers, self._withdrawn = [Answer(number, {}) for number in self._withdrawn], []
+        return answers
 
     def checked(self, check: ToolCheck, config: Config, mode: object) -> Iterator[Answer]:
         verdict = _overruled(check, mode == "plan" and self._may_bypass)
@@ -74,6 +87,7 @@ class Permissions:
     def ran(self, call: str) -> None:
         self._doubted.pop(call, None)
         self._asked.discard(call)
+        self._withdraw(call)
 
     def finished(self, call: str) -> ToolCheck | None:
         """The call's check, if the call was denied."""
@@ -95,9 +109,12 @@ class Permissions:
         tool, arguments = hook.input.get("tool_name"), hook.input.get("tool_input")
         check = self._claim(tool, arguments)
         self.in_hooks = max(0, self.in_hooks - 1)
-        if "decision" in hook.result or config.ask:
+        if "decision" in hook.result:
             self.granted |= bool(hook.result.get("decision", {}).get("updatedPermissions"))
             yield Answer(hook.id, hook.result)
+        elif config.ask:  # Claude Code shows its dialog meanwhile, and takes the first answer
+            self.questions[hook.id] = Question.about(str(tool), arguments or {})
+            self._subjects[hook.id] = check.tool_use_id if check else None
         elif config.prompt_tool:
             self._queries[hook.id] = arguments
             request = {"tool_name": tool, "input": arguments}
@@ -114,6 +131,8 @@ class Permissions:
 
     def decided(self, decided: Decided) -> Answer:
         arguments, reply = self._queries.pop(decided.id, {}), decided.reply
+        if self.questions.pop(decided.id, None):
+            del self._subjects[decided.id]
         behavior = reply.get("behavior") if isinstance(reply, dict) else None
         if decided.id in self._judging:
             self._judging.remove(decided.id)
@@ -143,6 +162,11 @@ class Permissions:
         self._unchecked.add(judge.tool_use_id)
         reason = _UNCHECKED.format(tool=check.tool if check else "it")
         return Answer(judge.id, {"decision": "deny", "reason": reason})
+
+    def _withdraw(self, *calls: str | None) -> None:
+        for number in [number for number, call in self._subjects.items() if call in calls]:
+            del self.questions[number], self._subjects[number]
+            self._withdrawn.append(number)
 
     def _claim(self, tool: object, arguments: object) -> ToolCheck | None:
         """The check behind a permission request, which does not carry the call's id."""

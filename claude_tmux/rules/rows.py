@@ -45,6 +45,10 @@ def timestamp(at: int) -> str:
     return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
+def local_time(at: int) -> str:
+    return f"{datetime.fromtimestamp(at / 1000).astimezone():%Y-%m-%d %H:%M:%S %Z}"
+
+
 def as_print_mode_words_it(row: Row) -> Row:
     text = row.message.text
     for interactive, printed in _WORDING.items():
@@ -71,8 +75,17 @@ def assistant(row: Row, response_id: str | None) -> Json:
 
 def rate_limit(row: Row) -> Iterator[Json]:
     """What print mode says before the error of a usage limit."""
-    if info := row.details.get("api_error_params", {}).get("rate_limit_info"):
+    if info := _limit(row):
         yield {"type": "rate_limit_event", "rate_limit_info": info}
+
+
+def resets_at(row: Row) -> int:
+    """When the usage limit in an error ends, in milliseconds, or 0."""
+    return int(_limit(row).get("resetsAt") or 0) * 1000
+
+
+def _limit(row: Row) -> Json:
+    return row.details.get("api_error_params", {}).get("rate_limit_info") or {}
 
 
 def user(row: Row, tool_result: object = None) -> Json:

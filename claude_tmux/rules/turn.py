@@ -70,6 +70,8 @@ class Turn:
         self.nudged = False
         self.requests = 0
         self.goes_on = False  # Claude Code's next turn is part of this one
+        self.resets_at = 0  # while it waits for the end of a usage limit
+        self.limits = 0  # that it has waited for
         self.cuts = 0  # responses that were cut off
         self.calls = 0  # of tools, in the latest response
         self.deferred: Json | None = None  # the call that it ended at

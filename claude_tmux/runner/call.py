@@ -69,24 +69,35 @@ class _Call:
             self._tasks.start(run.open())
         self._tasks.start(self._read(incoming))
         self._tasks.start(self._steer())
+        run.inbox = self._add
         try:
-            while inbox or not self._no_more_prompts:
-                await run.changes.until(lambda: inbox or self._no_more_prompts)
-                if inbox:
-                    job = inbox.popleft()
-                    await (self._prompt(job) if isinstance(job, dict) else asyncio.wait([job]))
-                if not (inbox or self._no_more_prompts or run.config.watch):
-                    await self._requests.park()
-            if not self._bad_input:
-                await self._settle()
-            if answers := [job for job in inbox if isinstance(job, asyncio.Task)]:
-                await asyncio.wait(answers)
+            while not self._no_more_prompts or inbox:
+                await self._work()
+                if not self._bad_input:
+                    await self._settle()
         finally:
+            run.inbox = None
             await self._tasks.cancel()
             await self._requests.close()
             await self._channel.close()
         if self._bad_input:
             raise self._bad_input
+
+    async def _work(self) -> None:
+        run, inbox = self._run, self._inbox
+        while inbox or not self._no_more_prompts:
+            await run.changes.until(lambda: inbox or self._no_more_prompts)
+            if inbox:
+                job = inbox.popleft()
+                await (self._prompt(job) if isinstance(job, dict) else asyncio.wait([job]))
+            if not (inbox or self._no_more_prompts):
+                await self._requests.park()
+
+    def _add(self, message: Json) -> None:
+        """Take a prompt from somebody other than the client."""
+        self._route(message)
+        self._note_the_end()
+        self._run.changes.notify()
 
     async def _read(self, incoming: AsyncIterator[Json]) -> None:
         try:
@@ -193,10 +204,14 @@ class _Call:
         ceiling = run.config.number(_CEILING, 600_000) / 1000
 
         def is_waiting() -> bool:
-            return bool(ceiling) and not (rules.done or rules.turn) and rules.tasks.only_agents
+            is_busy = rules.turn or run.is_taken
+            return bool(ceiling) and not (is_over() or is_busy) and rules.tasks.only_agents
 
-        while not rules.done:
-            await until(lambda: rules.done or is_waiting())
+        def is_over() -> bool:
+            return bool(self._inbox) or (rules.done and not run.is_taken)
+
+        while not is_over():
+            await until(lambda: is_over() or is_waiting())
             await first(until(lambda: not is_waiting()), asyncio.sleep(ceiling))
             if is_waiting():
                 run.client.notice(

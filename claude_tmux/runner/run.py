@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
 
 from claude_tmux.claude import capabilities
@@ -12,11 +12,12 @@ from claude_tmux.claude.launch import Launch
 from claude_tmux.claude.start_up import Owner
 from claude_tmux.codec import Json
 from claude_tmux.config import Config, replace
-from claude_tmux.errors import ControlError
+from claude_tmux.errors import ControlError, ProcessError, UsageError
 from claude_tmux.protocol.client import Client
 from claude_tmux.protocol.control import ControlChannel
 from claude_tmux.protocol.prompt import Prompt
-from claude_tmux.rules import events as ev, hooks
+from claude_tmux.protocol.question import gist
+from claude_tmux.rules import events as ev, hooks, rows
 from claude_tmux.rules.machine import Rules
 from claude_tmux.rules.usage import Usage
 from claude_tmux.runner import callbacks
@@ -27,6 +28,7 @@ T = TypeVar("T")
 StartDriver = Callable[[Owner, Launch | Config], Awaitable[Driver]]
 
 _IN_THE_PLAN = {"hooks", "skills", "asks_when_unchecked"}
+_LONGEST_SLEEP = 60  # seconds: a machine that is suspended stops the timers, but not the clock
 _DECLINED_KEY = (
     "ANTHROPIC_API_KEY is set, but Claude Code was once told not to use it: "
     'run `claude`, and turn on "Use custom API key" in /config'
@@ -47,11 +49,17 @@ class Run:
         self.consents: set[str] = set()
         self.failure: BaseException | None = None
         self.first_mode = ""  # of permissions, once Claude Code has confirmed it
+        self.inbox: Callable[[Json], None] | None = None  # takes one more prompt for this call
+        self.is_taken = False  # over, by a person
+        self.is_kept = False
+        self.is_shown = False  # in tmux, now or earlier
         self._start_driver = start_driver
         self._tasks = Background(self.fail)
         self._queries = Background(self.fail)
         self._opening: asyncio.Task[None] | None = None
-        self._closed = False
+        self._closed = self._person_quit = False
+        self._would_ask = config.ask  # if nobody had taken over
+        self._withheld: Json | None = None  # the latest result, while a person has taken over
         self._last_result: Json | None = None
         self.serve(config, Client())
 
@@ -80,7 +88,20 @@ class Run:
     def session_id(self) -> str:
         return str(self.rules.session["session_id"])
 
+    @property
+    def state(self) -> str:
+        rules = self.rules
+        if rules.permissions.questions or rules.waiting_for:
+            return "waiting"
+        if rules.resets_at or self.is_taken:
+            return "limited" if rules.resets_at else "taken"
+        if self.is_kept:
+            return "running" if rules.turn or rules.has_prompt else "kept"
+        return "running" if not rules.settled else "idle" if self.prompted else "starting"
+
     def fail(self, error: BaseException) -> None:
+        if self._person_quit and isinstance(error, ProcessError):
+            return
         self.failure = self.failure or error
         self.changes.notify()
 
@@ -101,12 +122,15 @@ class Run:
         await self.open()
         if self.rules.settled and not self.rules.has_crons:
             await self._describe()
-            await self.driver.park()
+            if not self.is_shown:  # a watcher would see the placeholder, under a spinner
+                await self.driver.park()
 
     async def send(self, prompt: Prompt, message: Json) -> None:
         """Run the prompt in a message, up to its result."""
         await self.open()
-        await self.changes.until(lambda: not (self.rules.turn or self.rules.has_prompt))
+        await self.changes.until(
+            lambda: not (self.rules.turn or self.rules.has_prompt or self.is_taken)
+        )
         await self._describe()
         if preface := self.driver.preface:
             self.driver.preface = ""
@@ -114,8 +138,7 @@ class Run:
         self.prompted, is_busy = True, not self.rules.settled
         self.rules.handed_over(ev.now(), message, prompt.text)
         self.changes.notify()
-        asyncio.get_running_loop().call_soon(self._post, prompt)
-        await self.driver.deliver(prompt, is_busy)
+        await self._deliver(prompt, is_busy)
         self.client.trace("Claude Code has the prompt")
         await self.changes.until(lambda: not self.rules.has_prompt)
 
@@ -133,9 +156,41 @@ class Run:
         """Stop the turn that is under way, or that is about to be."""
         rules = self.rules
         await self.changes.until(lambda: rules.turn.id if rules.turn else not rules.has_prompt)
-        if (turn := rules.turn) and turn.id:
+        if rules.resets_at:  # Claude Code's own turn is over
+            self._apply(ev.TurnEnd("aborted", cost=self.usage.cost, at=ev.now()))
+        elif (turn := rules.turn) and turn.id:
             self.driver.obey(ev.Abort(turn.id))
             await self.changes.until(lambda: rules.turn is not turn)
+
+    def answer(self, words: Sequence[str], question: str = "") -> None:
+        """Answer the question with this id, or else the oldest."""
+        for number, each in self.rules.permissions.questions.items():
+            if question in ("", each.id):
+                return self._apply(ev.Decided(each.reply(words), id=number))
+        if question:
+            raise UsageError(f"question {question} is no longer open: see --list")
+        if what := self.rules.waiting_for:
+            raise UsageError(f"what it waits for ({what}) is answered on its screen: use --attach")
+        raise UsageError("the run is not waiting for an answer")
+
+    async def take_over(self) -> None:
+        """Let a person give prompts and answers. The client's result waits for `hand_back`."""
+        await self.driver.attend(True)
+        self.is_taken = self.rules.permissions.granted = True
+        self._would_ask = self.config.ask
+        self._ask_a_person(not self.config.prompt_tool)
+
+    async def hand_back(self) -> None:
+        await self.driver.attend(False)
+        self._hand_back()
+
+    async def keep(self) -> None:
+        """Leave Claude Code to a person for good. The call's limits end, and we only look on."""
+        await self.unless_failed(self.driver.release())
+        lifted = replace(self.config, max_turns=0, max_budget_usd=0, wait_on_limit=False)
+        lifted = replace(lifted, ask=True, hooks={}, permission_prompt_tool_name="")
+        self.config = self.rules.config = lifted
+        self.is_kept = True
 
     async def reconfigure(self, config: Config) -> None:
         """Go on under another config. Unless only the plan changes, early, that takes a restart."""
@@ -155,28 +210,23 @@ class Run:
     def activity(self) -> str | None:
         """The tool that is running, in a few words."""
         for call in self.rules.calls.values():
-            detail = next((v for v in call["input"].values() if isinstance(v, str)), "")
-            return f"{call['name']}({' '.join(detail[:200].split())[:60]})"
+            return gist(call["name"], call["input"])
         return "background tasks" if self.rules.tasks.outstanding and not self.rules.turn else None
 
     async def close(self, breakdown: BaseException | None = None) -> None:
-        """End Claude Code, or under --keep leave it to a person.
+        """End Claude Code.
 
         With a `breakdown`, the client gets a last result that names it, marked `fatal`.
         """
         if self._closed:
             return
-        self._closed, is_kept, had_turn = True, False, bool(self.rules.turn)
+        self._closed, had_turn = True, bool(self.rules.turn)
         try:
             await self._tasks.cancel()
             await self._queries.cancel()
-            if self.config.keep and self.prompted and not self.failure:
-                await self.unless_failed(self.driver.release())
-                is_kept = True
         finally:
-            if not is_kept:
-                await self.driver.stop()
-                self.client.trace("Claude Code has exited")
+            await self.driver.stop()
+            self.client.trace("Claude Code has exited")
         for message in self.rules.held.give_up():
             self._emit(message)
         if breakdown:
@@ -187,6 +237,9 @@ class Run:
     # What the driver calls
 
     def receive(self, event: ev.Event) -> None:
+        if isinstance(event, ev.Ending) and self.is_taken and event.reason == "prompt_input_exit":
+            self._person_quit = self.rules.done and not self.config.streams_input
+            self._hand_back()
         if isinstance(event, ev.Hook) and (matchers := hooks.matching(self.config.hooks, event)):
             self._ask(callbacks.hooks(event, matchers, self.rules.session, self.request))
         else:
@@ -204,6 +257,28 @@ class Run:
         return answer
 
     # Inside
+
+    async def _deliver(self, prompt: Prompt, is_busy: bool) -> None:
+        await self.driver.deliver(prompt, is_busy)
+
+    def _ask_a_person(self, asks: bool) -> None:
+        self.config = self.rules.config = replace(self.config, ask=asks)
+        self.driver.obey(ev.NeedPerson(self.rules.waiting_for))
+        self.changes.notify()
+
+    def _hand_back(self) -> None:
+        result, self._withheld, self.is_taken = self._withheld, None, False
+        self._ask_a_person(self._would_ask)
+        while self.rules.permissions.questions and not self.config.ask:
+            self.answer(["deny"])
+        if result and not self.rules.turn:
+            self._conclude(result)
+
+    async def _await_reset(self, at: int) -> None:
+        self.client.notice(f"usage limit reached: waiting until {rows.local_time(at)}")
+        while (left := at - ev.now()) > 0:
+            await asyncio.sleep(min(left / 1000, _LONGEST_SLEEP))
+        self._apply(ev.LimitOver(at=ev.now()))
 
     async def _open(self) -> None:
         while True:
@@ -245,10 +320,10 @@ class Run:
                     self._conclude(outcome)
                 case dict():
                     self._emit(outcome)
+                case ev.AwaitReset():
+                    self._tasks.start(self._await_reset(outcome.at))
                 case _:
                     self.driver.obey(outcome)
-                    if isinstance(outcome, ev.NeedPerson):
-                        self._post()
         self.changes.notify()
 
     def _ask(self, question: Awaitable[ev.Event]) -> None:
@@ -258,6 +333,9 @@ class Run:
         self._queries.start(apply_the_answer())
 
     def _conclude(self, result: Json) -> None:
+        if self.is_taken:
+            self._withheld = result
+            return
         self.client.trace("the turn is over")
         is_refused = result["is_error"] and str(result.get("result")).startswith("Not logged in")
         if is_refused and self.config.variable("ANTHROPIC_API_KEY"):
@@ -266,7 +344,6 @@ class Run:
         self._emit(result, is_last=self.is_ending and self.rules.done)
         if self.rules.halted:
             self._tasks.start(self._queries.cancel())
-        asyncio.get_running_loop().call_soon(self._post)
 
     def _emit(self, message: Json, is_last: bool = False) -> None:
         goes_on = message["type"] in ("result", "assistant") or message.get("subtype") == "init"
@@ -277,7 +354,3 @@ class Run:
             self._last_result = message
         else:
             self.client.emit(message)
-
-    def _post(self, prompt: Prompt | None = None) -> None:
-        state = "waiting" if self.rules.waiting_for else "idle" if self.rules.settled else "running"
-        self.driver.post(state=state, **{"prompt": prompt.text[:200]} if prompt else {})

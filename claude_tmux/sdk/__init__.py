@@ -13,6 +13,7 @@ from claude_tmux.errors import (
     StartupError as StartupError,
     UsageError as UsageError,
 )
+from claude_tmux.protocol.question import Question as Question
 from claude_tmux.sdk.client import ClaudeSDKClient as ClaudeSDKClient
 from claude_tmux.sdk.hooks import (
     BaseHookInput as BaseHookInput,
@@ -73,6 +74,14 @@ from claude_tmux.sdk.permissions import (
     PermissionRuleValue as PermissionRuleValue,
     PermissionUpdate as PermissionUpdate,
     ToolPermissionContext as ToolPermissionContext,
+)
+from claude_tmux.sdk.runs import (
+    RunInfo as RunInfo,
+    RunState as RunState,
+    detach as detach,
+    find_run as find_run,
+    list_runs as list_runs,
+    stop_daemon as stop_daemon,
 )
 from claude_tmux.sdk.store import SessionStore as SessionStore
 from claude_tmux.sdk.tools import (

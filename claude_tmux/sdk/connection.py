@@ -55,6 +55,8 @@ class Connection(Client):
             config = with_variables(resolve(given, interactive or bool(called_back) or asks_more))
         except UsageError as error:
             raise in_our_words(error) from None
+        if config.detach:
+            raise UsageError("a detached run gives no messages: start one with claude_tmux.detach")
         self._config = replace(config, hooks=self._hooks.matchers)
         self._error: BaseException | None = None
         self.unreported: BaseException | None = None  # a callback's error, until it is raised

@@ -58,6 +58,9 @@ class ClaudeAgentOptions:
     trust: bool = False
     timeout: float | None = None
     raw_log: Path | None = None
+    name: str | None = None
+    notify: str | None = None
+    wait_on_limit: bool = False
 
     # The official SDK's that are one flag each, with this `field` in flags.py.
     add_dirs: Sequence[Path] = field(default_factory=list)
@@ -145,12 +148,12 @@ def in_our_words(error: E) -> E:
     return error
 
 
-def resolve(given: ClaudeAgentOptions, streams_input: bool) -> Config:
+def resolve(given: ClaudeAgentOptions, streams_input: bool, *flags: str) -> Config:
     """What the command would make of these options."""
     for name in _LACKING:
         if getattr(given, name) != getattr(_DEFAULTS, name):
             raise UsageError(f"claude-tmux does not support the option {name}: leave it out")
-    argv = [*spell("output_format", "stream-json"), *spell("verbose"), *_argv(given)]
+    argv = [*spell("output_format", "stream-json"), *spell("verbose"), *flags, *_argv(given)]
     argv += spell("input_format", "stream-json") if streams_input else []
     argv += spell("session_mirror") if given.session_store is not None else []
     env = {**os.environ, **given.env} | (

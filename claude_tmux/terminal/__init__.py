@@ -1,13 +1,13 @@
-"""Terminals that host a program, and the choice between them."""
+"""Terminals that host a program, and the choice between them. `tmux/` shows one to a person."""
 
 from __future__ import annotations
 
 import sys
 
 from claude_tmux.errors import StartupError, UsageError
-from claude_tmux.terminal.base import Program, Terminal, Watch
+from claude_tmux.terminal.base import Program, Terminal
 
-__all__ = ["BACKENDS", "NO_TMUX_ON_WINDOWS", "Program", "Terminal", "Watch", "spawn"]
+__all__ = ["BACKENDS", "NO_TMUX_ON_WINDOWS", "Program", "Terminal", "spawn"]
 
 BACKENDS = ("auto", "native", "tmux", "conpty")
 NO_TMUX_ON_WINDOWS = "tmux does not run on Windows: to watch a run, use WSL"
@@ -15,12 +15,10 @@ NO_TMUX_ON_WINDOWS = "tmux does not run on Windows: to watch a run, use WSL"
 _BUILD_IT = "install a C compiler and Python's headers, then reinstall claude-tmux"
 
 
-def spawn(backend: str, program: Program, watch: Watch | None = None) -> Terminal:
-    """Start `program` in the terminal that `backend` names. Only tmux can be watched."""
+def spawn(backend: str, program: Program) -> Terminal:
+    """Start `program` in the terminal that `backend` names."""
     if backend not in BACKENDS:
         raise UsageError(f"unknown back end {backend!r}: choose from {', '.join(BACKENDS)}")
-    if watch is not None:
-        backend = "tmux"
 
     if sys.platform == "win32":
         if backend == "tmux":
@@ -42,8 +40,6 @@ def spawn(backend: str, program: Program, watch: Watch | None = None) -> Termina
             else:
                 return NativeTerminal(program)
 
-        from claude_tmux.terminal.tmux import TmuxTerminal, find_tmux
+        from claude_tmux.terminal.supervised import SupervisedTerminal
 
-        if backend == "auto" and find_tmux() is None:
-            raise StartupError(f"there is no terminal to run in: install tmux, or {_BUILD_IT}")
-        return TmuxTerminal(program, watch)
+        return SupervisedTerminal(program)

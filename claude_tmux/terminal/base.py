@@ -57,18 +57,8 @@ class Program:
             "stdin": f"read {self.stdin}",
             "cwd": f"enter the folder {self.cwd}",
             "exec": f"run {self.argv[0]}",
-            "tmux": "start a tmux session",
         }[step]
         return StartupError(f"cannot {action}: {reason}")
-
-
-class Watch:
-    """How a run appears to a person who looks in through tmux."""
-
-    def __init__(self, name: str, label: str, hold: str | None = None) -> None:
-        self.name = name  # of the tmux session: letters, digits, `-` and `_`
-        self.label = label  # any text, for the status line
-        self.hold = hold  # a file that stays under a shared flock while a released program lives
 
 
 class Terminal(ABC):
@@ -91,19 +81,6 @@ class Terminal(ABC):
         if not (os.path.isabs(path) and path.isprintable()):
             raise ValueError(f"{path!r} is not safe to paste")
         self._send(b"\x1b[200~%b\x1b[201~" % path.encode())
-
-    @property
-    def attach_command(self) -> str | None:
-        """What to type in a shell to watch, if anyone can. The next two need that."""
-        return None
-
-    def share_keyboard(self, shared: bool) -> None:
-        """Let watchers' keys through to the program, or swallow them again."""
-        raise NotImplementedError
-
-    def release(self) -> None:
-        """Let the program outlive this process."""
-        raise NotImplementedError
 
     @abstractmethod
     def _send(self, keys: bytes) -> None: ...

@@ -24,8 +24,8 @@ from winpty import PTY, Backend, WinptyError  # type: ignore[import-not-found, u
 
 from claude_tmux.terminal import conpty_supervisor
 from claude_tmux.terminal.base import SCROLLBACK, Program, Terminal
-from claude_tmux.terminal.conpty_probes import ProbeScanner
 from claude_tmux.terminal.conpty_supervisor import kernel32
+from claude_tmux.terminal.probes import ProbeScanner
 from claude_tmux.terminal.screen import render
 
 TYPE_CHECKING = False

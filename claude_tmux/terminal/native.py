@@ -12,7 +12,7 @@ _STEPS = {lib.TERM_PTY: "pty", lib.TERM_INPUT: "stdin", lib.TERM_CWD: "cwd", lib
 
 
 class NativeTerminal(PosixTerminal):
-    """A pseudo-terminal that nobody can watch, and the fastest to start."""
+    """The fastest to start."""
 
     def __init__(self, program: Program) -> None:
         super().__init__(program)
@@ -50,9 +50,12 @@ class NativeTerminal(PosixTerminal):
     def _type(self, keys: bytes) -> None:
         lib.term_type(self._term, keys, len(keys))
 
-    def _read_scrollback(self) -> bytes:
-        buffer = ffi.new("char[]", SCROLLBACK)
-        return bytes(ffi.buffer(buffer, lib.term_output(self._term, buffer)))
+    def _read_scrollback(self) -> tuple[bytes, int]:
+        buffer, total = ffi.new("char[]", SCROLLBACK), ffi.new("unsigned long long *")
+        return bytes(ffi.buffer(buffer, lib.term_output(self._term, buffer, total))), total[0]
+
+    def _resize(self, size: tuple[int, int]) -> None:
+        lib.term_resize(self._term, *size)
 
     def _send_sigterm(self) -> None:
         lib.term_terminate(self._term)

@@ -1,4 +1,4 @@
-"""What the native and tmux terminals share.
+"""What the native and supervised terminals share.
 
 Each has an engine that runs without the host's help (C threads in one, a process in the other)
 and wakes the host through two pipes. So neither needs an event loop until somebody waits.
@@ -14,26 +14,37 @@ from abc import abstractmethod
 from claude_tmux.terminal.base import Program, Terminal
 from claude_tmux.terminal.screen import render
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import asyncio
+    from collections.abc import AsyncIterator
+
 
 class PosixTerminal(Terminal):
-    """Adds waiting, locking and life after `close` to an engine's five operations."""
+    """Adds waiting, locking and life after `close` to an engine's operations. It can be watched."""
 
     _pid: int
     _changed_fd: int  # gets a byte whenever there is new output; never blocks
     _ended_fd: int  # readable once the program has ended and all its output is kept
 
     def __init__(self, program: Program) -> None:
-        self._size = program.size
+        self.size = program.size
         self._lock = RLock()  # a signal handler may call in while its thread holds it
         self._closed = False
         self._last_output = b""
         self._exit_code = 0
+        self._has_changed = False  # since the last `changed`
+        self._waiters: set[asyncio.Event] = set()
 
     @abstractmethod
     def _type(self, keys: bytes) -> None: ...
 
     @abstractmethod
-    def _read_scrollback(self) -> bytes: ...
+    def _read_scrollback(self) -> tuple[bytes, int]:
+        """With the number of bytes that the program has ever written."""
+
+    @abstractmethod
+    def _resize(self, size: tuple[int, int]) -> None: ...
 
     @abstractmethod
     def _send_sigterm(self) -> None: ...
@@ -56,22 +67,42 @@ class PosixTerminal(Terminal):
 
     def output(self) -> bytes:
         with self._lock:
-            return self._last_output if self._closed else self._read_scrollback()
+            return self._last_output if self._closed else self._read_scrollback()[0]
 
     def screen(self) -> str:
-        return render(self.output(), self._size)
+        return render(self.output(), self.size)
 
     async def changed(self) -> None:
-        await self._readable(self._changed_fd, self._ended_fd)
+        if not self._has_changed:
+            await self._more_output()
+        self._has_changed = False
+
+    async def follow(self) -> AsyncIterator[tuple[bytes, bool]]:
+        """All output from the start, each piece with whether some was lost before it."""
+        seen = 0
+        while not self._closed:
+            with self._lock:
+                kept, total = (b"", seen) if self._closed else self._read_scrollback()
+            if (new := total - seen) > 0:
+                seen = total
+                yield kept[-new:], new > len(kept)
+            else:
+                await self._more_output()
+
+    def pass_keys(self, keys: bytes) -> None:
+        """Pass on what a person has pressed."""
+        self._send(keys)
+
+    def resize(self, size: tuple[int, int]) -> None:
         with self._lock:
-            try:
-                while not self._closed and os.read(self._changed_fd, 65536):
-                    pass
-            except BlockingIOError:
-                pass
+            if not self._closed:
+                self.size = size
+                self._resize(size)
 
     async def wait(self) -> int:
-        await self._readable(self._ended_fd)
+        import asyncio
+
+        await self._readable(asyncio.Event(), self._ended_fd)
         with self._lock:
             return self._exit_code if self._closed else self._finish()
 
@@ -84,18 +115,32 @@ class PosixTerminal(Terminal):
         with self._lock:
             if not self._closed:
                 self._exit_code = self._finish()
-                self._detach()
+                self._last_output = self._read_scrollback()[0]
+                self._closed = True
+                self._free()
 
-    def _detach(self) -> None:
-        self._last_output = self._read_scrollback()
-        self._closed = True
-        self._free()
+    async def _more_output(self) -> None:
+        """Whoever empties the pipe tells the others, who would not find it readable."""
+        import asyncio
 
-    async def _readable(self, *fds: int) -> None:
+        self._waiters.add(ready := asyncio.Event())
+        try:
+            await self._readable(ready, self._changed_fd, self._ended_fd)
+        finally:
+            self._waiters.remove(ready)
+        with self._lock:
+            try:
+                while not self._closed and os.read(self._changed_fd, 65536):
+                    self._has_changed = True
+                    for waiter in self._waiters:
+                        waiter.set()
+            except BlockingIOError:
+                pass
+
+    async def _readable(self, ready: asyncio.Event, *fds: int) -> None:
         import asyncio
 
         loop = asyncio.get_running_loop()
-        ready = asyncio.Event()
         with self._lock:
             if self._closed:
                 return

@@ -163,9 +163,10 @@ class _Handler(BaseHTTPRequestHandler):
             match block:
                 case Pause():
                     self.server.api._pause(block)
-                case Cut(text):
+                case Cut(text, pause):
                     *unfinished, _ = _block_events({"type": "text", "text": text})
                     self._stream(*({**event, "index": index} for event in unfinished))
+                    self.server.api._pause(pause or Pause(0))
                     raise ConnectionResetError
                 case Thinking(text):
                     yield {"type": "thinking", "thinking": text, "signature": "scripted"}

@@ -32,9 +32,10 @@ class Pause:
 
 @dataclass
 class Cut:
-    """The start of a text block, after which the connection is lost."""
+    """The start of a text block, after which, and after any `pause`, the connection is lost."""
 
     text: str
+    pause: Pause | None = None
 
 
 Block = str | Thinking | ToolUse | Pause | Cut

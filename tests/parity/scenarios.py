@@ -4,7 +4,7 @@ import json
 
 from harness import JSON, STREAM, Scenario
 from support import mcp_server
-from support.steps import agent, bash, hooks, structured, write
+from support.steps import SUBSCRIPTION, agent, bash, hooks, structured, usage_limit, write
 from support.streaming import user
 
 from claude_tmux.testing import Failure, Pause, Reply, Thinking, ToolUse
@@ -24,11 +24,7 @@ USER = "~/.claude/settings.json"
 LAB = json.dumps(mcp_server.config())
 SLOW_LAB = json.dumps(mcp_server.config("1"))
 NO_RETRIES = {"CLAUDE_CODE_MAX_RETRIES": "0"}
-SUBSCRIPTION = {"ANTHROPIC_API_KEY": "", "CLAUDE_CODE_OAUTH_TOKEN": "sk-ant-oat01-dummy"}
-_LIMIT = {"status": "rejected", "reset": "4102444800", "representative-claim": "five_hour"}
-USAGE_LIMIT = Failure(
-    429, headers={f"anthropic-ratelimit-unified-{k}": v for k, v in _LIMIT.items()}
-)
+USAGE_LIMIT = usage_limit(4102444800)
 SANDBOX = {"IS_SANDBOX": "1"}  # or bypass mode is refused to root
 EARLIER = (("remember me", "--session-id", ID, "--name", "My title"),)
 NAMED_PROJECT = {"CLAUDE_CONFIG_DIR": "../home", "CLAUDE_CODE_PROJECT_DIR_NAME": "work"}

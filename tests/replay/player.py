@@ -100,6 +100,7 @@ class Player(Client):
             case {"event": name, "fields": fields}:
                 self._run.receive(tape.struct(name, fields))
                 self.activities.append(self._run.activity())
+                self.states.append(self._run.state)
             case {"state": state}:
                 vars(self._driver).update(state)
             case {"fault": error}:
@@ -141,9 +142,6 @@ class _Driver:
 
     def obey(self, order):
         self._player.did("order", type(order).__name__, order)
-
-    def post(self, state, **more):
-        self._player.states.append(state)
 
     def __getattr__(self, name):
         return lambda *given: self._player.call(name, tape.arguments_of(name, given))

@@ -30,7 +30,7 @@ def test_replay(name):
 def test_the_status_follows_the_work():
     player = played("background shell as a stream")
     assert distinct(player.activities)[:4] == [None, "Bash(sleep 2)", None, "background tasks"]
-    assert distinct(player.states) == ["running", "idle"]
+    assert distinct(player.states) == ["starting", "running", "idle"]
 
 
 def test_a_client_that_asks_hears_each_prompt_and_state():

@@ -55,6 +55,7 @@ needs_tmux = pytest.mark.skipif(not shutil.which("tmux"), reason="tmux is not in
 
 FOREVER = Reply("so", Pause(600))
 OURS = {"backend", "watch", "ask", "keep", "warm", "trust", "timeout", "raw_log"}
+OURS |= {"name", "notify", "wait_on_limit"}
 
 
 # Names and options
@@ -67,6 +68,7 @@ def test_classes_have_the_official_fields():
     ours = [kind for name in vars(sdk) if dataclasses.is_dataclass(kind := getattr(sdk, name))]
     official = vars(claude_agent_sdk.types) | vars(claude_agent_sdk)
     ours.remove(ClaudeAgentOptions)
+    ours.remove(sdk.RunInfo)
     assert {k.__name__: fields(k) for k in ours} == {
         k.__name__: fields(official[k.__name__]) for k in ours
     }

@@ -1,10 +1,14 @@
 """A person at a terminal."""
 
 import os
+import select
 import struct
 import subprocess
+import time
 
 from claude_tmux.terminal.screen import render
+
+PATIENCE = 30  # seconds
 
 
 class Person:
@@ -39,8 +43,10 @@ class Person:
         fcntl.ioctl(self._master, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
 
     def see(self, text):
-        while text not in self.screen:
-            assert self._read(), f"{text!r} never came. The screen:\n{self.screen}"
+        self._read_until(lambda: text in self.screen, f"{text!r} never came")
+
+    def see_no(self, *texts):
+        self._read_until(lambda: not any(t in self.screen for t in texts), f"{texts} never went")
 
     def detach(self):
         """tmux takes keys in order, so afterwards it has dealt with all that were typed."""
@@ -57,6 +63,12 @@ class Person:
         os.close(self._master)
         self.process.kill()
         self.process.wait()
+
+    def _read_until(self, condition, complaint):
+        deadline = time.monotonic() + PATIENCE
+        while not condition():
+            is_ready = select.select([self._master], [], [], max(0, deadline - time.monotonic()))[0]
+            assert is_ready and self._read(), f"{complaint}. The screen:\n{self.screen}"
 
     def _read(self):
         try:

@@ -2,9 +2,21 @@
 
 import json
 
-from claude_tmux.testing import ToolUse
+from claude_tmux.testing import Failure, ToolUse
 
 ENDLESS_CONTEXT = {"DISABLE_COMPACT": "1", "CLAUDE_CODE_MAX_CONTEXT_TOKENS": "100000000"}
+SUBSCRIPTION = {"ANTHROPIC_API_KEY": "", "CLAUDE_CODE_OAUTH_TOKEN": "sk-ant-oat01-dummy"}
+
+
+def usage_limit(reset):
+    limit = {"status": "rejected", "reset": str(int(reset)), "representative-claim": "five_hour"}
+    return Failure(429, headers={f"anthropic-ratelimit-unified-{k}": v for k, v in limit.items()})
+
+
+def colour_question(*more):
+    options = [{"label": label, "description": label} for label in ("Teal", "Rust")]
+    question = {"question": "Which?", "header": "Colour", "options": options, "multiSelect": False}
+    return ToolUse("AskUserQuestion", {"questions": [question, *(question | m for m in more)]})
 
 
 def bash(command, **more):

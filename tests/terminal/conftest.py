@@ -17,7 +17,7 @@ from typing import Any
 import psutil
 import pytest
 
-from claude_tmux.terminal import Program, Terminal, Watch, spawn
+from claude_tmux.terminal import Program, Terminal, spawn
 
 SYS_PIDFD_OPEN = 434
 
@@ -66,24 +66,24 @@ class Stage:
         env = {**needed, **fields.pop("env", {})}
         return Program(argv, env, fields.pop("cwd", str(self.folder)), **fields)
 
-    def spawn(self, program: Program, watch: Watch | None = None) -> Any:
-        terminal = spawn(self.backend, program, watch)
+    def spawn(self, program: Program) -> Any:
+        terminal = spawn(self.backend, program)
         self.terminals.append(terminal)
         return terminal
 
-    def start(self, code: str, *args: str, watch: Watch | None = None, **fields: Any) -> Any:
-        return self.spawn(self.program(code, *args, **fields), watch)
+    def start(self, code: str, *args: str, **fields: Any) -> Any:
+        return self.spawn(self.program(code, *args, **fields))
 
     def host_command(self, code: str, program: str) -> list[str]:
         """Another process that runs `code`, where `start()` spawns `program` and waits for `up`."""
         hosted = self.program(program)
         prelude = f"""
             import asyncio, os, sys
-            from claude_tmux.terminal import Program, Watch, spawn
+            from claude_tmux.terminal import Program, spawn
 
-            def start(watch=None):
+            def start():
                 program = Program({hosted.argv!r}, {hosted.env!r}, {hosted.cwd!r})
-                terminal = spawn({self.backend!r}, program, watch)
+                terminal = spawn({self.backend!r}, program)
                 while b"up" not in terminal.output():
                     asyncio.run(terminal.changed())
                 return terminal

@@ -134,13 +134,16 @@ static int is_readable(int fd, int timeout) {
 static void *use_terminals(void *unused) {
     struct term_failure failure;
     char out[SCROLLBACK];
+    unsigned long long total;
 
     assert(!open_shell("/no/such", "", &failure));
     assert(failure.step == TERM_EXEC && failure.error == ENOENT);
 
     struct term *term = open_shell("/bin/sh", "yes | head -n 20000; printf end; exit 3", &failure);
-    while (!is_readable(term_ended_fd(term), 0)) term_output(term, out);
-    assert(term_output(term, out) == SCROLLBACK && memcmp(out + SCROLLBACK - 3, "end", 3) == 0);
+    while (!is_readable(term_ended_fd(term), 0)) term_output(term, out, &total);
+    assert(term_output(term, out, &total) == SCROLLBACK && total == 60003);
+    assert(memcmp(out + SCROLLBACK - 3, "end", 3) == 0);
+    term_resize(term, 40, 10);
     term_terminate(term);
     assert(term_finish(term) == 3);
     term_close(term);

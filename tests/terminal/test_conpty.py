@@ -21,7 +21,7 @@ from hypothesis import given, strategies as st
 from claude_tmux.errors import StartupError
 from claude_tmux.terminal import Program, Terminal, spawn
 from claude_tmux.terminal.base import SCROLLBACK
-from claude_tmux.terminal.conpty_probes import ProbeScanner
+from claude_tmux.terminal.probes import ProbeScanner
 from claude_tmux.testing import Home, Pause, Reply, StandIn
 
 windows_only = pytest.mark.skipif(sys.platform != "win32", reason="needs ConPTY")

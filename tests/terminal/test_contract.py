@@ -135,8 +135,16 @@ def test_signals_start_afresh(stage: Stage, name: str) -> None:
 
 
 @posix_only
+def test_a_killed_supervisor_takes_the_program_with_it(stage: Stage) -> None:
+    stage.backend = "tmux"
+    terminal = stage.start("linger()")
+    os.kill(psutil.Process(terminal.pid).ppid(), signal.SIGKILL)
+    assert stage.wait(terminal) == -signal.SIGHUP
+    stage.outlive(terminal.pid)
+
+
+@posix_only
 def test_it_has_the_hosts_umask_and_limits(stage: Stage) -> None:
-    stage.start("linger()")  # so that a tmux server is there, with ours
     host = """
         import resource
         os.umask(0o057)
@@ -190,12 +198,35 @@ def test_escape(stage: Stage) -> None:
         (b"\x1b[>c", b"\x1b[>", b"c"),
         (b"\x1b[6n", b"\x1b[1;1", b"R"),
         (b"\x1b[>0q", b"\x1bP>|", b"\x1b\\"),
-        (b"\x1b[18t", b"\x1b[8;", b"t"),  # tmux 3.3a swaps the rows and columns
+        (b"\x1b[18t", b"\x1b[8;", b"t"),
     ],
 )
 def test_probes_are_answered(stage: Stage, probe: bytes, start: bytes, end: bytes) -> None:
     answer = report(stage, f"(raw(), os.write(1, {probe}), read_until({end}).hex())[-1]")
     assert bytes.fromhex(str(answer)).startswith(start)
+
+
+@posix_only
+def test_following_gives_all_output_and_says_when_some_is_lost(stage: Stage) -> None:
+    code = "raw(); say('up'); read_until(b'x'); say(*os.get_terminal_size()); read_until(b'y')"
+    terminal = stage.start(code + "; os.write(1, b'.' * 300_000); say('end'); linger()")
+
+    async def follow(until: bytes) -> list[tuple[bytes, bool]]:
+        pieces = []
+        async for piece in terminal.follow():
+            pieces.append(piece)
+            if until in b"".join(data for data, _ in pieces):
+                break
+        return pieces
+
+    stage.see(terminal, "up")
+    terminal.resize((50, 12))
+    terminal.pass_keys(b"x")
+    pieces = asyncio.run(follow(b"50 12"))
+    assert (pieces[0][0][:2], any(is_lost for _, is_lost in pieces)) == (b"up", False)
+    terminal.pass_keys(b"y")
+    stage.see(terminal, "end")
+    assert asyncio.run(follow(b"end"))[0][1]
 
 
 def test_the_screen_is_what_a_person_would_see(stage: Stage) -> None:

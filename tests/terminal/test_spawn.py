@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import pytest
 
 from claude_tmux.errors import StartupError, UsageError
-from claude_tmux.terminal import Watch, spawn
+from claude_tmux.terminal import spawn
 
 if TYPE_CHECKING:
     from .conftest import Stage
@@ -33,21 +33,11 @@ def test_auto_takes_the_platforms_own(stage: Stage) -> None:
 
 
 @posix_only
-def test_watching_takes_tmux(stage: Stage) -> None:
-    assert type(stage.start("pass", watch=Watch("run", ""))).__name__ == "TmuxTerminal"
-
-
-@posix_only
 @pytest.mark.usefixtures("not_built")
-def test_without_the_extension(stage: Stage, monkeypatch: pytest.MonkeyPatch) -> None:
-    assert type(stage.start("pass")).__name__ == "TmuxTerminal"
+def test_without_the_extension(stage: Stage) -> None:
+    assert type(stage.start("pass")).__name__ == "SupervisedTerminal"
     with pytest.raises(StartupError, match="C compiler"):
         spawn("native", stage.program("pass"))
-    monkeypatch.setenv("PATH", str(stage.folder))
-    with pytest.raises(StartupError, match="install tmux, or install a C compiler"):
-        stage.start("pass")
-    with pytest.raises(StartupError, match="tmux is not on PATH"):
-        spawn("tmux", stage.program("pass"))
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,10 @@
 import contextlib
 import re
-import time
 
 import psutil
 import pytest
 from support.leftovers import processes_of, run_folders
+from support.polling import until
 
 from claude_tmux.registry.status import live
 
@@ -50,13 +50,7 @@ class Warm:
         # Between fork and exec a child looks like its parent, as does a launcher on Windows.
         return [p for p, parent in parents.items() if parent not in {each.pid for each in parents}]
 
-    @staticmethod
-    def until(condition):
-        """Other processes tell us nothing, so we look."""
-        deadline = time.monotonic() + 30
-        while not condition():
-            assert time.monotonic() < deadline, "it never came to be"
-            time.sleep(0.01)
+    until = staticmethod(until)
 
 
 @pytest.fixture

@@ -1,100 +1,120 @@
-"""The tmux commands that make a session and move it between its three states.
-
-locked    a watcher can detach, scroll and press Escape, and nothing else
-shared    their keys reach the program, but tmux's own commands stay out of reach
-released  an ordinary tmux session
-"""
+"""The tmux commands that make a session: its keys, and its status line."""
 
 from __future__ import annotations
 
-from claude_tmux.errors import UsageError
-from claude_tmux.terminal.base import Watch
+from claude_tmux.terminal.tmux.pane import CLOSE, OPEN
 
 Commands = list[list[str]]
 
-_LOCKED, _SHARED, _PREFIXED = "claude-tmux-locked", "claude-tmux-shared", "claude-tmux-prefixed"
+STATUS_LINES = 2
+PREFIX = "C-b"
+# Lists of clients' process ids: those inside a tmux that takes our prefix, and those that are not.
+NESTED, NOT_NESTED = "@nested", "@not-nested"
 
-# tmux's own prefix table can paste, kill and run anything, so C-b leads to one of ours instead.
+_ROOT, _PREFIXED = "claude-tmux-root", "claude-tmux-prefixed"
+_LONGEST_TEXT = 200
+
+
+def _tell(word: str, target: str = "") -> str:
+    """A command that sends the host a word."""
+    return f"send-keys {target} -H {(OPEN + word.encode() + CLOSE).hex(' ')}"
+
+
+def _key(word: str) -> str:
+    return f"copy-mode -q ; {_tell(word)}"
+
+
+# tmux's own prefix table can paste, kill and run anything, so the prefix leads to one of ours.
 _KEY_TABLES = {
-    _LOCKED: {
-        "C-b": f"switch-client -T {_PREFIXED}",
-        "Escape": "select-pane -e ; send-keys Escape ; select-pane -d",
+    _ROOT: {
+        PREFIX: f"switch-client -T {_PREFIXED}",
         "PPage": "copy-mode -eu",
         "WheelUpPane": "copy-mode -e",
+    },
+    _PREFIXED: {
+        "d": "detach-client",
+        "[": "copy-mode",
+        "s": _key("switch"),
+        "m": _key("write"),
+        "t": _key("take"),
+        "y": _key("allow"),
+        "n": _key("deny"),
+        PREFIX: f"send-keys {PREFIX}",
         "Any": "refresh-client -S",
     },
-    _SHARED: {"C-b": f"switch-client -T {_PREFIXED}"},
-    "copy-mode": {"C-b": f"switch-client -T {_PREFIXED}"},
-    _PREFIXED: {"d": "detach-client", "[": "copy-mode", "Any": "refresh-client -S"},
+    "copy-mode": {PREFIX: f"switch-client -T {_PREFIXED}"},
 }
-
 _UNTIL_RELEASED = {
     "prefix": "None",
     "prefix2": "None",
+    "key-table": _ROOT,
     "assume-paste-time": "0",  # or keys that come quickly skip the key table
     "mouse": "on",
 }
 
+_AGE = "#{e|-:%s,#{@began}}"
+_SECONDS = f"#{{e|m:{_AGE},60}}"
+_CLOCK = f"#{{e|/:{_AGE},60}}:#{{?#{{e|<:{_SECONDS},10}},0,}}{_SECONDS}"
+_IS_LISTED = "#{{m:* #{{client_pid}} *,#{{{}}}}}"
+_LOOKS_NESTED = "#{m/r:^(tmux|screen),#{client_termname}}"
+_IS_NESTED = (
+    f"#{{?{_IS_LISTED.format(NOT_NESTED)},0,#{{||:{_IS_LISTED.format(NESTED)},{_LOOKS_NESTED}}}}}"
+)
+_PREFIX_HINT = f"{PREFIX}#{{?{_IS_NESTED}, {PREFIX},}}"
 # `tmux attach` with no server starts one that has read the user's config. These overrule it.
 _ALWAYS = {
     "destroy-unattached": "off",
     "remain-on-exit": "off",
-    "status": "on",
-    "status-format[0]": " #{session_name} | #{@keyboard} | C-b d detaches | #{@label}",
+    "window-size": "latest",
+    "status": str(STATUS_LINES),
+    "status-interval": "1",
+    "status-format[0]": f" #{{@name}} | #{{@state}} {_CLOCK}#{{@cost}} | #{{@doing}}",
+    "status-format[1]": f" #{{?@draft,#{{@draft}},{_PREFIX_HINT} then #{{@keys}}}}",
 }
+# The hook has no session of its own, since the client has left it.
+_ON_DETACH = "#{S:#{?@taken," + _tell("left", "-t =#{session_name}:") + " ; ,}}"
 
-_LABEL_LENGTH = 200
 
-
-def new_session(watch: Watch, size: tuple[int, int], pane: list[str]) -> Commands:
-    """One chain, so that nobody can attach before the keyboard is locked."""
-    name = watch.name
-    if not (name.isascii() and name.replace("-", "").replace("_", "").isalnum()):
-        raise UsageError(f"{name!r} cannot name a run: use letters, digits, - and _")
+def new_session(name: str, size: tuple[int, int], pane: list[str]) -> Commands:
+    """One chain, so that nobody can attach before the keys are set."""
     dimensions = ["-x", str(size[0]), "-y", str(size[1])]
     return [
         ["new-session", "-d", "-s", name, "-n", name, *dimensions, "--", *pane],
-        ["resize-window", "-t", _target(name), *dimensions],  # which also pins the size
         *(
             ["bind-key", "-T", table, key, action]
             for table, bindings in _KEY_TABLES.items()
             for key, action in bindings.items()
         ),
-        *_set(name, {**_ALWAYS, **_UNTIL_RELEASED, "@label": _as_text(watch.label)}),
-        *lock(name),
+        ["set-option", "-s", "escape-time", "50"],
+        ["set-hook", "-g", "client-detached", f"run-shell -C '{_ON_DETACH}'"],
+        *_set(name, _ALWAYS | _UNTIL_RELEASED),
     ]
 
 
-def lock(name: str) -> Commands:
-    return [
-        # From tmux 3.4 a bracketed paste skips every key table, so the pane's input goes off too.
-        ["select-pane", "-d", "-t", _target(name)],
-        *_set(name, {"key-table": _LOCKED, "@keyboard": "keys are ignored, Esc interrupts"}),
-    ]
+def describe(name: str, fields: dict[str, str]) -> Commands:
+    return _set(name, {f"@{field}": _as_text(text) for field, text in fields.items()})
 
 
-def share(name: str) -> Commands:
-    return [
-        ["select-pane", "-e", "-t", _target(name)],
-        ["copy-mode", "-q", "-t", _target(name)],  # show what they are asked to answer
-        *_set(name, {"key-table": _SHARED, "@keyboard": "the keyboard is yours"}),
-    ]
+def choose(name: str) -> Commands:
+    """Cover this session with a list of all, and a preview of each."""
+    row = "#{@name} | #{@state}#{@cost} | #{@doing}"
+    return [["choose-tree", "-sZ", "-O", "name", "-F", row, "-t", target(name)]]
 
 
 def release(name: str) -> Commands:
-    options = [*_UNTIL_RELEASED, "key-table", "window-size"]
-    return [*share(name), *(["set-option", "-u", "-t", _target(name), each] for each in options)]
+    """Make it an ordinary session."""
+    return [["set-option", "-u", "-t", target(name), option] for option in _UNTIL_RELEASED]
 
 
-def _target(name: str) -> str:
+def target(name: str) -> str:
     return f"={name}:"  # without `=`, a session that has ended matches any with a longer name
 
 
 def _set(name: str, options: dict[str, str]) -> Commands:
-    return [["set-option", "-t", _target(name), *option] for option in options.items()]
+    return [["set-option", "-t", target(name), "--", *option] for option in options.items()]
 
 
-def _as_text(label: str) -> str:
+def _as_text(text: str) -> str:
     """tmux does not expand an option's value again, but it does draw the `#[styles]` in it."""
-    printable = "".join(each if each.isprintable() else " " for each in label[:_LABEL_LENGTH])
+    printable = "".join(each if each.isprintable() else " " for each in text[:_LONGEST_TEXT])
     return printable.replace("#", "##")

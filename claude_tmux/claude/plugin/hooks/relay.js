@@ -31,7 +31,9 @@ let usageAtStop
 let halted = false // the host refused a request of this turn
 let hearsHooks = false // managed policy keeps the settings hooks' events from us
 let unlisted = false // the prompt that is being submitted stays out of the up-arrow history
-let released = false // the conversation now belongs to a person
+let released = false // the conversation now belongs to a person, and we only report on it
+let attended = false // what is submitted is a person's own prompt
+let swapped = true // the latest prompt came from the host
 let holding = false // no tool call may be judged, since the permission mode is changing
 let wakeJudged = () => {}
 const judging = new Set() // tool calls whose check has begun, and that have not run or been refused
@@ -59,7 +61,6 @@ async function receive($, path) {
 }
 
 function tell(type, fields) {
-  if (released) return
   outbox += JSON.stringify({ ...fields, type, at: Date.now() }) + '\n'
   awaited ||= Boolean(fields?.id) || ['ready', 'done', 'turn.end', 'lost'].includes(type)
   wake()
@@ -120,6 +121,7 @@ async function takeOrders($) {
     'session.model': () => $.session.model(),
     'session.usage': args => $.session.usage(args),
     'settings.read': key => $.settings.read({ key }),
+    attend: value => (attended = value),
     release: async variables => {
       await Promise.all([
         $.env.set('CLAUDE_CODE_DISABLE_TERMINAL_TITLE', variables.CLAUDE_CODE_DISABLE_TERMINAL_TITLE),
@@ -129,12 +131,11 @@ async function takeOrders($) {
         $.env.set('CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS', variables.CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS),
         $.env.set('DISABLE_COST_WARNINGS', variables.DISABLE_COST_WARNINGS),
       ])
-      tell('released')
-      released = true
+      released = attended = true
       $.ui.invalidate('tool.offer')
     },
   }
-  while (!released) {
+  for (;;) {
     for (const { order, call, args } of await receive($, '/orders')) {
       new Promise(resolve => resolve(calls[call](...args)))
         .then(value => tell('done', { order, value }))
@@ -198,7 +199,8 @@ async function defaultModes($) {
 
 // What is submitted is only a placeholder: the host has the prompt. While it waits, we are parked.
 async function swapPrompt($, e, next) {
-  if (released) return next(e)
+  swapped = !attended
+  if (attended) return next(e)
   const aborted = new Promise(resolve => next.signal.addEventListener('abort', () => resolve(null)))
   const prompt = await Promise.race([ask($, 'parked', { text: e.text }), aborted])
   if (prompt === null || next.signal.aborted) {
@@ -223,11 +225,10 @@ async function stopOversized($, e, next) {
 }
 
 async function relaySettingsHook($, e, next) {
-  if (released) return next(e)
   const name = next.event.slice('classic.'.length)
   hearsHooks = true
-  if (name === 'Stop' && halted) return {}
-  const asks = plan.asks.includes(name)
+  if (name === 'Stop' && halted && !released) return {}
+  const asks = released ? name === 'PermissionRequest' : plan.asks.includes(name)
   const { prompt, tool_calls, tool_response, last_assistant_message, ...brief } = e
   if ([...plan.hears, 'SessionStart', 'PermissionRequest'].includes(name)) {
     tell('hook.start', { name, input: brief })
@@ -244,6 +245,7 @@ async function relaySettingsHook($, e, next) {
 }
 
 function failClosed($, e, next) {
+  if (released) return next(e)
   if (next.event === 'classic.PermissionRequest') return { decision: { behavior: 'deny', message: GONE } }
   return next.event === 'classic.PreToolUse' ? { deny: GONE } : next(e)
 }
@@ -285,7 +287,7 @@ export function register(on) {
 
     if (info.agentType) {
       on('command.run', { origin: { kind: 'composer' } }, ($, e, next) =>
-        released ? next(e) : (tell('preface', { text: `/${e.command} ${e.args}`.trim() }), {}))
+        attended ? next(e) : (tell('preface', { text: `/${e.command} ${e.args}`.trim() }), {}))
     }
     on('tool.offer', { tool: plan.hiddenTools }, ($, e, next) =>
       released ? next(e) : { isOffered: false })
@@ -350,6 +352,9 @@ export function register(on) {
     return next({ ...e, provides: { ...e.provides, monitors: [] } })
   })
 
+  // At a usage limit Claude Code runs this by itself. Its menu waits for a person, and sells upgrades.
+  on('command.run', { command: 'rate-limit-options' }, ($, e, next) => (attended ? next(e) : {}))
+
   on('prompt.submit', { origin: { kind: 'composer' } }, swapPrompt)
     .catch(($, e, next) => (next.called ? next(e) : { drop: GONE }))
 
@@ -368,7 +373,8 @@ export function register(on) {
       return stopOversized($, e, next)
     }
     if (e.door === 'response' && !e.agentId) usageAtStop = undefined // a hook sent the model back
-    tell('row', e.origin?.kind === 'composer' ? { ...e, message: {} } : e) // the host has its prompt
+    const ofPrompt = swapped ? { message: {} } : { isTyped: e.door !== 'queue' } // the host has its own
+    tell('row', e.origin?.kind === 'composer' ? { ...e, ...ofPrompt } : e)
     return next(e)
   })
   // The attachment comes before the request. Managed policy shows us only the notice.
@@ -408,8 +414,9 @@ export function register(on) {
     while (holding && e.tool_use_id && !judging.has(e.tool_use_id)) await ask($, 'held')
     if (callers.has(e.tool_use_id)) judging.add(e.tool_use_id)
     const verdict = await next(e)
-    if (released || !e.tool_use_id) return verdict
-    const outcome = (await ask($, 'tool.check', { ...e, ...verdict })) ?? verdict
+    if (!e.tool_use_id) return verdict
+    const check = { ...e, ...verdict }
+    const outcome = (released ? tell('tool.check', check) : await ask($, 'tool.check', check)) ?? verdict
     if (outcome.decision !== 'allow') doubted.add(e.tool_use_id)
     return outcome
   }).catch(() => ({ decision: 'deny', reason: GONE }))

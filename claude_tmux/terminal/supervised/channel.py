@@ -1,6 +1,6 @@
-"""How the host, the supervisor and the pane start and talk to each other.
+"""How the host and the supervisor talk to each other.
 
-All three are the same Python run by the same user, so a message is a marshalled tuple, with
+Both are the same Python run by the same user, so a message is a marshalled tuple, with
 descriptors attached. Each answer comes through a pipe of its own: a question that Ctrl-C cuts
 short cannot leave its answer for the next one to find.
 """
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 _INT = 4  # bytes in a length, and in a descriptor
-_MOST_FDS = 2
+_MOST_FDS = 1
 _NO_SIGPIPE = getattr(_socket, "MSG_NOSIGNAL", 0)
 
 
@@ -48,11 +48,11 @@ class Channel:
         """Have the other side call `name(*args, *give)`. The descriptors are closed here."""
         self._send((name, args, False), give)
 
-    def ask(self, name: str, *args: Any, give: Sequence[int] = ()) -> Any:
+    def ask(self, name: str, *args: Any) -> Any:
         """The same, and wait for the result. Raises `EOFError` if the other side has gone."""
         ours, theirs = os.pipe()
         with open(ours, "rb") as answer:
-            self._send((name, args, True), [*give, theirs])
+            self._send((name, args, True), [theirs])
             result, refusal = marshal.load(answer)
         if refusal:
             raise Refusal(*refusal)
@@ -69,7 +69,7 @@ class Channel:
             method(*args, *fds)
             return True
         try:
-            outcome: Any = method(*args, *fds[:-1]), None
+            outcome: Any = method(*args), None
         except Refusal as refusal:
             outcome = None, refusal.args
         try:

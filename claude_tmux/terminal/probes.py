@@ -1,6 +1,6 @@
 """Answers the questions that a program, or ConPTY itself, puts to its terminal.
 
-This is csrc/probe.c for Windows, where nothing is compiled. Its header explains each probe, and
+This is csrc/probe.c for where nothing is compiled. Its header explains each probe, and
 a test holds the two to the same answers.
 """
 
