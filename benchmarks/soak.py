@@ -24,6 +24,9 @@ from claude_tmux.testing import Command, Pause, Reply, Request, ToolUse, finish
 
 _AT_ONCE = 8
 _KILLED = 0.15  # of the calls
+_DETACHED, _STEERED = 0.2, 0.1
+_DETACH_AND_WAIT = 'name=$(claude-tmux "$@" --detach) && exec claude-tmux --wait "$name"'
+_UNTIL_STEERED = "until [ -e ../steered-{} ]; do sleep 0.1; done; sleep 1"
 _HANG = 120  # seconds
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL)
 
@@ -45,6 +48,8 @@ def run(calls: int) -> int:
 def _reply(request: Request) -> Reply:
     """The newest ticket's answer, in two parts, and after a tool call if the prompt asks."""
     ticket = re.findall(r"ticket-\d+", json.dumps(request.body["messages"]))[-1]
+    if waits := re.search(r"until steered (\d+)$", request.prompt):
+        return Reply(ToolUse("Bash", {"command": _UNTIL_STEERED.format(waits[1])}))
     if request.prompt.endswith("with a tool") and not request.tool_results:
         return Reply(ToolUse("Bash", {"command": "sleep 0.2"}))
     return Reply(f"Answer to {ticket}", Pause(0.1), ", in full.")
@@ -54,6 +59,7 @@ class Soak:
     def __init__(self, stage: Stage) -> None:
         self._stage = stage
         self._command = Command(stage.home, *stage.ours)
+        self._shell = Command(stage.home, "/bin/sh", "-c")
         self._conversations: list[str] = []  # that no call is using
         self._daemon: list[tuple[float, int]] = []  # MiB and descriptors, after each warm call
         self._ways = [[], [], ["--safe-mode"], ["--warm"], ["--warm"], ["--warm"]]
@@ -71,9 +77,17 @@ class Soak:
                 flags = ["--resume", conversation]
         elif dice.random() < 0.3:
             flags = ["--session-id", conversation := new_id()]
-        process = self._command.start(prompt, "-o", output, "--allowedTools=Bash", *way, *flags)
+        flags += ["-o", output, "--allowedTools=Bash", *way]
+        if steers := dice.random() < _STEERED and "--safe-mode" not in way:
+            prompt = f"ticket-0 until steered {number}"
+        if detaches := dice.random() < _DETACHED:
+            process = self._shell.start(_DETACH_AND_WAIT, "sh", prompt, *flags)
+        else:
+            process = self._command.start(prompt, *flags)
+        if steers:
+            self._steer(process, number)
         killer = None
-        if dice.random() < _KILLED:
+        if dice.random() < _KILLED and not steers:
             victim = (process, ticket, dice.choice(_SIGNALS), dice.random() < 0.5)
             killer = threading.Timer(dice.uniform(0, 3), self._kill, victim)
             killer.start()
@@ -95,7 +109,7 @@ class Soak:
             answers = [result["result"] for result in results]
         if done.code == 0 and answers == [answer]:
             self._conversations += [conversation] if conversation else []
-            return "right answer"
+            return "right answer" + ", steered" * steers + ", detached" * detaches
         # A signal may come before Python has reached our code, and its traceback is then not ours.
         has_crashed = re.search(r'File ".*claude_tmux/.*, in (?!<module>)', done.stderr)
         if killer and done.code and answers in ([], [answer]) and not has_crashed:
@@ -122,6 +136,16 @@ class Soak:
         self._command("--list")  # which sweeps up after those that were killed
         folders = [*home.tmp.glob("claude-tmux*/*-*"), *home.tmp.glob("tmux-*/*")]
         return left + [path.name for path in folders if path.name != "claude-tmux"]
+
+    def _steer(self, process: subprocess.Popen[bytes], number: int) -> None:
+        """Its own ticket comes only as a message, so that no other answer is right."""
+        while process.poll() is None:
+            for run in live(self._stage.home.env):
+                if run.tool and run.prompt.endswith(f"until steered {number}"):
+                    self._command("--send", run.id, f"ticket-{number}")
+                    self._stage.home.write(f"../steered-{number}", "")
+                    return
+            time.sleep(0.1)
 
     def _kill(self, process: subprocess.Popen[bytes], ticket: str, number: int, us: bool) -> None:
         if us:

@@ -90,7 +90,7 @@ _PRINT_ONLY = "interactive Claude Code has no way to do it; use `claude -p`"
 # fmt: off
 SETTINGS = [
     Flag("--watch", HANDLED, "run in tmux, and print how to look in"),
-    Flag("--ask", HANDLED, "wait for a person to answer permissions and questions"),
+    Flag("--ask", HANDLED, "wait for answers to permissions and questions"),
     Flag("--keep", HANDLED, "leave the conversation open in tmux afterwards"),
     Flag("--warm", HANDLED, "use, and keep, a Claude Code that is already running"),
     Flag("--trust", HANDLED, "say yes to start-up questions, such as folder trust"),
@@ -122,10 +122,10 @@ OURS = [
     Flag("--attach [NAME]", COMMAND, "look in on a run"),
     Flag("--logs NAME", COMMAND, "print a run's conversation"),
     Flag("--follow", HANDLED, "with --logs, go on until the run ends"),
-    Flag("--send NAME", COMMAND, "give a run the prompt, to steer it or begin its next turn"),
+    Flag("--send NAME", COMMAND, "steer a run with the prompt, or begin its next turn"),
     Flag("--answer NAME...", COMMAND, "answer a run: NAME allow|deny|CHOICE"),
     Flag("--question ID", HANDLED, "with --answer, answer only this question"),
-    Flag("--wait NAME", COMMAND, "print what a run's call prints, and exit with its code"),
+    Flag("--wait NAME", COMMAND, "print a run's output, and exit with its code"),
     Flag("--stop NAME|daemon|all", COMMAND, "end a run, the warm daemon, or everything"),
     Flag("--doctor", COMMAND, "check the set-up, spending nothing"),
     Flag("-h --help [all]", COMMAND, "show this help, or every flag"),

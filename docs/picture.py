@@ -8,9 +8,7 @@ from __future__ import annotations
 import fcntl
 import os
 import re
-import shlex
 import struct
-import subprocess
 import sys
 import termios
 from html import escape
@@ -20,46 +18,49 @@ from pathlib import Path
 import pyte
 
 from claude_tmux import testing
-from claude_tmux.testing import Pause, Reply, ToolUse
+from claude_tmux.testing import Reply, ToolUse
 from claude_tmux.testing.script import Step
 
-COLUMNS, ROWS = 100, 27
+COLUMNS, ROWS = 100, 29
 WIDTH, HEIGHT, MARGIN = 8.4, 18, 12  # pixels
 INK, PAPER = "e6edf3", "0d1117"
 NAMED = {"black": PAPER, "green": "3fb950", "red": "f85149", "white": INK}
 RARE_GLYPHS = str.maketrans("⎿⏵", "└▸")  # which few fonts have
 
-LAST_WORDS = "Running the tests again."
 EDIT = {"file_path": "stats.py", "old_string": "(len(xs) - 1)", "new_string": "len(xs)"}
 SCRIPT: list[Step] = [
     ToolUse("Read", {"file_path": "stats.py"}),
-    Reply("The mean divides by one too few.", ToolUse("Edit", EDIT)),
-    Reply(f"{LAST_WORDS}\n", Pause(600)),
+    Reply("The mean divides by one too few.", ToolUse("Edit", EDIT), input_tokens=30_000),
+    Reply("Running the tests again.", ToolUse("Bash", {"command": "pytest -q"})),
 ]
+LAST_WORDS = ("Do you want to proceed?", "allow Bash(pytest -q)?", "keyboard is yours", " $0.1")
 
 
 def watch() -> pyte.Screen:
     with testing.StandIn(*SCRIPT) as api, testing.Home(api.url) as home:
         home.write("stats.py", "def mean(xs):\n    return sum(xs) / (len(xs) - 1)\n")
-        flags = ("--watch", f"--size={COLUMNS}x{ROWS - 1}", "--permission-mode=acceptEdits")
+        flags = ("--detach", "--ask", "--name=tests", "--permission-mode=acceptEdits")
         command = testing.Command(home, sys.executable, "-m", "claude_tmux")
-        run = command.start("fix the failing test in stats.py", *flags)
-        assert run.stderr
-        attach = shlex.split(run.stderr.readline().decode().partition("run: ")[2])
+        command("fix the failing tests", f"--size={COLUMNS}x{ROWS - 2}", *flags)
         api.wait_for_requests(len(SCRIPT))
 
         ours, theirs = os.openpty()
         fcntl.ioctl(ours, termios.TIOCSWINSZ, struct.pack("4H", ROWS, COLUMNS, 0, 0))
-        env = {**home.env, "TERM": "screen-256color"}
-        client = subprocess.Popen(["env", *attach], env=env, stdin=theirs, stdout=theirs)
+        env = {"TERM": "screen-256color"}
+        client = command.start("--attach", "tests", env=env, stdin=theirs, stdout=theirs)
         screen = pyte.Screen(COLUMNS, ROWS)
         stream = pyte.ByteStream(screen)
-        while not all(text in str(screen.display) for text in (LAST_WORDS, "detaches")):
-            stream.feed(re.sub(rb"\x1b\[[>?][0-9;]*[a-z]", b"", os.read(ours, 65536)))
-        run.terminate()
-        testing.finish(run)
-        client.wait()
+        while not all(text in str(screen.display) for text in LAST_WORDS):
+            output = re.sub(rb"\x1b\[[>?][0-9;]*[a-z]", b"", os.read(ours, 65536))
+            stream.feed(re.sub(rb"\x1b\[(\d*)S", _scroll, output))
+        command("--stop", "tests")
+        testing.finish(client)
     return screen
+
+
+def _scroll(found: re.Match[bytes]) -> bytes:
+    """pyte lacks this sequence, so go to the foot of the pane and feed lines."""
+    return b"\x1b7\x1b[%d;1H%b\x1b8" % (ROWS - 2, b"\n" * int(found[1] or 1))
 
 
 def draw(screen: pyte.Screen) -> str:

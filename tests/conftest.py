@@ -38,13 +38,18 @@ def pytest_xdist_auto_num_workers():
 
 
 def pytest_addoption(parser):
+    parser.addoption("--slow", action="store_true", help="run only the slow tests")
     parser.addoption("--matrix", action="store_true", help="run every combination, for a release")
 
 
 def pytest_collection_modifyitems(config, items):
+    def is_wanted(item):
+        is_slow = bool(item.get_closest_marker("slow"))
+        return not item.get_closest_marker("matrix") and is_slow == config.getoption("--slow")
+
     if not config.getoption("--matrix"):
-        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("matrix")])
-        items[:] = [item for item in items if not item.get_closest_marker("matrix")]
+        config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
+        items[:] = filter(is_wanted, items)
 
 
 def pytest_report_header():

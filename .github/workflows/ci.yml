@@ -43,7 +43,7 @@ jobs:
       # The tests shut themselves off from the network, in a namespace that Ubuntu would refuse.
       - if: runner.os == 'Linux'
         run: |
-          sudo apt-get update && sudo apt-get install --yes tmux strace
+          sudo apt-get update && sudo apt-get install --yes tmux strace jq
           sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
           bash .ci/run csrc tests
       - if: runner.os == 'macOS'
@@ -53,7 +53,7 @@ jobs:
       - if: runner.os == 'macOS'
         run: python -c "import claude_tmux.terminal.native"
       - if: runner.os != 'Linux'
-        run: pytest -n auto
+        run: pytest -n auto && pytest -n auto --slow
 
   wheel:
     strategy:

@@ -16,7 +16,7 @@ Runs a prompt in interactive Claude Code, and prints what `claude -p` prints.
 
 """
 _FIRST = ("detach", "ask", "warm", "trust", "timeout")
-_THEN = ("list", "attach", "logs", "send", "answer", "wait", "stop", "demo", "doctor")
+_THEN = ("list", "attach", "logs", "send", "answer", "wait", "stop", "doctor")
 _TAIL = """
 Claude Code's own flags work too, such as --name NAME, -m MODEL, -o json,
 --resume ID and --allowedTools. `--help all` lists every flag.

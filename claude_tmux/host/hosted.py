@@ -149,9 +149,11 @@ class HostedRun(Run):
     def receive(self, event: ev.Event) -> None:
         if isinstance(event, ev.Row) and event.is_typed:
             self._writing.add(Entry(prompt=event.message.text))
-        elif isinstance(event, ev.Entered):
-            self._writing.add(Entry(prompt=Prompt.of(event.message).text))
         super().receive(event)
+
+    def steer(self, message: Json) -> None:
+        self._writing.add(Entry(prompt=Prompt.of(message).text))
+        super().steer(message)
 
     async def _start_in_folder(self, owner: Owner, launch: Launch | Config) -> Driver:
         return await start(owner, launch, getattr(self, "folder", None))

@@ -107,8 +107,11 @@ class Reporter:
             folder = self._posted.get("folder", run.rules.session["cwd"]) if in_worktree else None
             self.post(tool=run.activity(), **present({"folder": folder}))
             if run.rules.turn:
-                with contextlib.suppress(ClaudeTmuxError):
-                    self.post(cost=await run.driver.queries.cost())
+                self._tasks.start(self._post_cost())
+
+    async def _post_cost(self) -> None:
+        with contextlib.suppress(ClaudeTmuxError):  # not every driver can say
+            self.post(cost=await self._run.driver.queries.cost())
 
     def _notify(self, event: str, **fields: object) -> None:
         if self._run.config.notify:

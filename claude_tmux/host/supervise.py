@@ -81,7 +81,7 @@ def show_all(env: dict[str, str]) -> list[RunStatus]:
     """Give each run a tmux session, if it lets us. Returns those that have one."""
     shown = []
     for run in (each for each in live(env) if each.state not in UNUSED):
-        with contextlib.suppress(UsageError):
+        with contextlib.suppress(UsageError, ProcessError):
             _request(run, "show").close()
             shown.append(run)
     return shown

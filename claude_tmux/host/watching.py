@@ -152,7 +152,9 @@ class Watching:
                 elif keys := given if self._has_keyboard() else _ESCAPE * given.endswith(_ESCAPE):
                     had_keyboard = self._has_keyboard()
                     await self._check_watchers(view)
-                    if (terminal := self._terminal()) and had_keyboard == self._has_keyboard():
+                    if run.rules.resets_at and not had_keyboard:
+                        await run.interrupt()
+                    elif (terminal := self._terminal()) and had_keyboard == self._has_keyboard():
                         terminal.pass_keys(keys)
             except ClaudeTmuxError as error:
                 await view.say(str(error))

@@ -108,6 +108,10 @@ class RunFolder:
     def close(self) -> None:
         """Let go of the folder, and remove it unless somebody else holds it too."""
         if self._held >= 0:
+            if sys.platform != "win32":
+                import fcntl
+
+                fcntl.flock(self._held, fcntl.LOCK_UN)  # a child that is being forked has a copy
             os.close(self._held)
             self._held = -1
             _remove_if_dead(self.path)
@@ -125,7 +129,22 @@ def statuses(root: str) -> list[bytes]:
 
 
 def status_at(path: str) -> bytes | None:
-    return None if _remove_if_dead(path) else _status(path)
+    """That of a live run. After a reboot the path may be anybody's, so nothing is removed."""
+    lock = os.path.join(path, "lock")
+    try:
+        if sys.platform == "win32":
+            os.rename(lock, lock)
+        else:
+            import fcntl
+
+            if os.lstat(os.path.dirname(path)).st_uid == os.geteuid():
+                with open(lock, "rb") as file:
+                    fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except (BlockingIOError, PermissionError):
+        return _status(path)
+    except OSError:
+        pass
+    return None
 
 
 def _status(path: str) -> bytes | None:

@@ -33,7 +33,7 @@ def is_from_a_run(pid: int, run_id: str) -> bool:
             return True
         process = psutil.Process(pid)
         for each in (process, *process.parents()):
-            with contextlib.suppress(psutil.AccessDenied):
+            with contextlib.suppress(psutil.Error):
                 if each.environ().get(MARK) == run_id:
                     return True
     except (psutil.Error, OSError):

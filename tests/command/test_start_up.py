@@ -14,7 +14,7 @@ from claude_tmux.terminal.base import KEYS
 from claude_tmux.testing import Reply, finish
 from claude_tmux.testing.home import DUMMY_KEY
 
-pytestmark = posix  # Wine's console garbles a dialog's redraws
+pytestmark = [posix, pytest.mark.slow]  # Wine's console garbles a dialog's redraws
 
 
 def untrust(home):

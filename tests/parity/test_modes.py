@@ -7,7 +7,7 @@ from support.marks import posix, quick
 from support.mounts import under_policy
 from support.steps import bash, write
 
-pytestmark = posix
+pytestmark = [posix, pytest.mark.slow]
 
 MODES = ["default", "acceptEdits", "plan", "auto", "dontAsk", "bypassPermissions"]
 FILES = {

@@ -6,7 +6,7 @@ import sys
 import pytest
 from harness import assert_same, run
 from scenarios import ON_THE_RELAY, ON_THE_TRANSCRIPT, REPLAYED, UNDER_MANAGED_POLICY
-from support.marks import needs_tmux, quick
+from support.marks import needs_tmux, quick, slow
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the scenarios need a POSIX shell")
 
@@ -20,10 +20,14 @@ NOT_IN_A_TRANSCRIPT = {
 
 # The relay's JavaScript is not replayed, so those that need a hook of their own stay.
 WITH_OWN_HOOKS = {"stream-json", "deltas", "schema retried", "subagent", "deferred call", "auto"}
-EVERY_RUN = [name for name in ON_THE_RELAY if name not in REPLAYED or name in WITH_OWN_HOOKS]
 
 
-@pytest.mark.parametrize("name", quick(*EVERY_RUN, others=ON_THE_RELAY))
+def _case(name):
+    marks = [] if name in WITH_OWN_HOOKS else [pytest.mark.matrix if name in REPLAYED else slow]
+    return pytest.param(name, marks=marks)
+
+
+@pytest.mark.parametrize("name", [_case(name) for name in ON_THE_RELAY])
 def test_relay(name, claude_path):
     scenario = ON_THE_RELAY[name]
     assert_same(run(scenario, claude_path, "auto"), run(scenario, claude_path), scenario.lacking)

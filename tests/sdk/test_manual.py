@@ -12,7 +12,7 @@ from claude_tmux.testing import Command
 
 DOCS = Path(__file__).parents[2] / "docs"
 TEXT = "".join((DOCS / page).read_text(encoding="utf-8") for page in ("library.md", "programs.md"))
-ONE_SHOT, CHAT, APPROVAL, MANY, OFFICIAL = re.findall(r"(?s)```python\n(.*?)```", TEXT)
+ONE_SHOT, CHAT, APPROVAL, MANY, DETACHED, OFFICIAL = re.findall(r"(?s)```python\n(.*?)```", TEXT)
 
 
 @pytest.fixture
@@ -44,6 +44,10 @@ def test_approval(printed, api, home):
 
 def test_many_prompts(printed):
     assert printed(MANY) == [f"SPELL {n}" for n in range(20)]
+
+
+def test_detached(printed):
+    assert printed(DETACHED) == ["SAY HELLO"]
 
 
 @pytest.mark.skipif(not shutil.which("tmux"), reason="tmux is not installed")

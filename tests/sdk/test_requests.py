@@ -13,7 +13,7 @@ from support.streaming import STREAMS, Session, control, lines, results, user
 
 from claude_tmux.testing import Pause, Reply, ToolUse
 
-pytestmark = posix
+pytestmark = [posix, pytest.mark.slow]
 
 ID = "11111111-1111-4111-8111-111111111111"
 ASKS = "--permission-prompt-tool=stdio"

@@ -19,7 +19,7 @@ from support.steps import agent, bash, structured, write
 import claude_tmux
 from claude_tmux.testing import Failure, Pause, Reply, Thinking, ToolUse
 
-pytestmark = [pytest.mark.anyio, posix]  # the scenarios need a POSIX shell
+pytestmark = [pytest.mark.anyio, posix, pytest.mark.slow]  # the scenarios need a POSIX shell
 
 PIXEL = (
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAA"

@@ -18,6 +18,8 @@ from claude_tmux.registry.processes import is_running
 from claude_tmux.sockets import connect
 from claude_tmux.testing import Command, finish
 
+pytestmark = pytest.mark.slow
+
 
 def address_file(home):
     (file,) = home.tmp.glob("claude-tmux*/warm*/address")

@@ -18,6 +18,8 @@ from claude_tmux.argv import parse
 from claude_tmux.host.snapshot import Snapshot
 from claude_tmux.testing import Command
 
+pytestmark = pytest.mark.slow
+
 FLAGS = ("--append-system-prompt-file", "extra.txt", "--system-prompt-snapshot", "off")
 SKILL = "---\nname: new\ndescription: marker\n---\nDo it."
 
