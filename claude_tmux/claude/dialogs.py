@@ -64,7 +64,7 @@ _SETTLED = 0.3
 
 
 async def dialogs(terminal: Terminal, on_output: Callable[[], object]) -> AsyncIterator[Dialog]:
-    """Each dialog as it opens. It is answered when the next is asked for."""
+    """Each dialog as it opens. It must be answered before the next is asked for."""
     while True:
         await changed(terminal)
         on_output()
@@ -73,7 +73,6 @@ async def dialogs(terminal: Terminal, on_output: Callable[[], object]) -> AsyncI
         if _FOOTER.search(text) or _LOGIN.replace(" ", "") in text.replace(" ", ""):
             while dialog := _open_dialog(terminal):
                 yield dialog
-                await _choose(terminal, dialog)
 
 
 async def dismiss(terminal: Terminal, waiting_for: str, warn: Callable[[str], None]) -> None:
@@ -124,12 +123,15 @@ def warning(screen: str, dialog: Dialog) -> str:
     return said
 
 
-async def _choose(terminal: Terminal, dialog: Dialog) -> None:
+async def point_at_choice(terminal: Terminal, dialog: Dialog) -> None:
     if dialog.choice:
         await _until(terminal, lambda: bool(_cursor(terminal)))
         await _settle(terminal)
         while [label.startswith(dialog.choice) for label in _cursor(terminal)] != [True]:
             await _move_down(terminal)
+
+
+async def confirm(terminal: Terminal, dialog: Dialog) -> None:
     chosen = _cursor(terminal)
     terminal.press("enter")
     # The next dialog may be another of the same kind.

@@ -16,7 +16,7 @@ from claude_tmux.config import Config
 from claude_tmux.flags import BY_FIELD
 from claude_tmux.host import Miss, security, spawning, wire
 from claude_tmux.registry import GRACE
-from claude_tmux.registry.folder import root, sweep
+from claude_tmux.registry.folder import root, sweep, wait_for_lock
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -92,7 +92,7 @@ def _dial(folder: str, name: str) -> tuple[socket, bytes] | None:
 
 def _start(folder: str, name: str, config: Config) -> tuple[socket, bytes] | None:
     """Start a daemon, unless another client did while we waited for the lock."""
-    lock = _lock(folder)
+    lock = wait_for_lock(folder, "warm.lock")
     try:
         sweep(folder)
         if dialled := _dial(folder, name):
@@ -101,20 +101,3 @@ def _start(folder: str, name: str, config: Config) -> tuple[socket, bytes] | Non
         return wire.dial(path, wire.ADDRESS) if kind else None
     finally:
         os.close(lock)
-
-
-def _lock(folder: str) -> int:
-    lock = os.open(os.path.join(folder, "warm.lock"), os.O_CREAT | os.O_RDWR, 0o600)
-    try:
-        if sys.platform == "win32":
-            import msvcrt
-
-            msvcrt.locking(lock, msvcrt.LK_LOCK, 1)
-        else:
-            import fcntl
-
-            fcntl.flock(lock, fcntl.LOCK_EX)
-    except OSError:
-        os.close(lock)
-        raise
-    return lock

@@ -117,6 +117,24 @@ class RunFolder:
             _remove_if_dead(self.path)
 
 
+def wait_for_lock(root: str, name: str) -> int:
+    """A descriptor that keeps our other processes waiting until it is closed."""
+    lock = os.open(os.path.join(root, name), os.O_CREAT | os.O_RDWR, 0o600)
+    try:
+        if sys.platform == "win32":
+            import msvcrt
+
+            msvcrt.locking(lock, msvcrt.LK_LOCK, 1)
+        else:
+            import fcntl
+
+            fcntl.flock(lock, fcntl.LOCK_EX)
+    except OSError:
+        os.close(lock)
+        raise
+    return lock
+
+
 def sweep(root: str) -> list[str]:
     """Remove the folders of dead runs, and return those of the living."""
     folders = [entry.path for entry in os.scandir(root) if entry.is_dir() and "-" in entry.name]
