@@ -32,6 +32,7 @@ if sdk := importlib.util.find_spec("claude_agent_sdk"):
     os.environ.setdefault("CLAUDE_TMUX_CLAUDE_PATH", str(bundled))
 
 
+@pytest.hookimpl(optionalhook=True)
 def pytest_xdist_auto_num_workers():
     """Much of a test is waiting for a tool or a timeout."""
     return 2 * (os.cpu_count() or 1)

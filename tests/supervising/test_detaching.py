@@ -1,5 +1,6 @@
 """`--detach`, `--wait`, `--logs`, `--list` and `--stop`."""
 
+import contextlib
 import json
 import os
 import signal
@@ -7,7 +8,7 @@ import subprocess
 
 import psutil
 import pytest
-from support.leftovers import assert_nothing_is_left, processes_of
+from support.leftovers import assert_nothing_is_left, running
 from support.marks import posix
 from support.polling import until
 from support.steps import bash, write
@@ -136,8 +137,8 @@ def test_a_run_that_is_ended_is_a_failure(api, home, claude_tmux, jobs, go_on, v
     elif victim == "claude":
         psutil.Process(jobs.until(id=name).pid).kill()
     else:
-        for process in processes_of(home):
-            if "claude_tmux.host." in " ".join(process.cmdline()):
+        for process in running(home, "claude_tmux.host."):
+            with contextlib.suppress(psutil.NoSuchProcess):
                 process.kill()
     words = "was stopped" if victim == "--stop" else "before"
     for done in (finish(waiter), claude_tmux("--wait", name)):
@@ -222,5 +223,5 @@ def test_notify_hears_of_the_end_and_cannot_hold_up_the_run(api, home, claude_tm
     hang = "ping -n 600 127.0.0.1" if os.name == "nt" else "echo noise; exec sleep 600"
     done = claude_tmux("go", "--notify", hang, *jobs.flags)
     assert (done.code, len(done.stdout), done.stderr) == (0, 200_001, "")
-    for process in until(lambda: [p for p in processes_of(home) if "600" in p.cmdline()]):
+    for process in until(lambda: running(home, " 600")):
         process.kill()

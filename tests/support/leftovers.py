@@ -18,6 +18,15 @@ def processes_of(home):
     return found
 
 
+def running(home, words):
+    """Those whose command line has these words."""
+    found = []
+    for process in processes_of(home):
+        with contextlib.suppress(psutil.Error):
+            found += [process] * (words in " ".join(process.cmdline()))
+    return found
+
+
 def assert_nothing_is_left(home, patience=10):
     """Those that are already on their way out get a moment. The others are killed."""
     deadline = time.monotonic() + patience
