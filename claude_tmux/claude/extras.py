@@ -79,8 +79,6 @@ def settings_file(config: Config, mode: str) -> str:
     }
     theirs = settings.callers(config)
     merged = {**_UNLESS_GIVEN, **theirs, **_SETTINGS}
-    # It saves drawing, but hides a reply until its block is whole.
-    merged["prefersReducedMotion"] = not (config.watch or config.ask or config.detach)
     if not config.keep:  # settings cannot be given back
         merged["statusLine"] = _NO_COMMAND
         if settings.lookup(config, "subagentStatusLine"):  # naming it brings a notice

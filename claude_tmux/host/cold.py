@@ -36,7 +36,10 @@ async def serve_streams(
         try:
             yield Lease(run, is_only=True)
         finally:
-            kept.append(run) if run.is_kept else await run.dispose()
+            if run.is_kept:
+                kept.append(run)
+            else:
+                await run.dispose()
 
     with contextlib.closing(writer), contextlib.suppress(EOFError, ConnectionError):
         client = Connection((await wire.read(reader))[1], reader, writer)

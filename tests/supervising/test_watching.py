@@ -72,9 +72,11 @@ def test_a_watcher_changes_nothing(api, home, attach, watch, go_on):
     assert not (home.project / "a.txt").exists()
 
 
-def test_a_reply_shows_as_it_streams_and_escape_is_an_error(api, watch, go_on):
+def test_a_reply_shows_as_it_streams_and_escape_is_an_error(api, jobs, attach, go_on):
     api.script(Cut("marker-partial\nmore", Pause(go_on)))
-    process, watcher = watch("go", "--watch")
+    process = jobs.start("go")
+    api.wait_for_requests(1)
+    watcher = attach()
     watcher.see("marker-partial")
     watcher.type(ESCAPE)
     done = finish(process)
