@@ -175,3 +175,7 @@ class Config(AtLaunch, PerCall, Conversation):
     def prompt_tool(self) -> str:
         """Who decides on permissions: an MCP tool, "stdio" for the caller, or "" for nobody."""
         return "" if self.permission_prompts == "none" else self.permission_prompt_tool_name
+
+    @property
+    def calls_prompt_tool(self) -> bool:
+        return self.prompt_tool not in ("", "stdio")

@@ -8,42 +8,48 @@ from claude_tmux.flags import BY_FIELD
 
 PLUGIN = "plugin"  # our relay loads
 HOOK_EVENTS = "hook events"  # and managed policy does not keep the settings hooks' events from it
+HOOKS = "hooks"  # the relay loads, or else our ordinary hooks run
+CALLBACKS = "callbacks"  # we hear the hooks' events, in either way
 
 NEEDS = {
-    "max_turns": PLUGIN,
+    "max_turns": HOOKS,
+    "ask": HOOKS,
+    "keep": HOOKS,
+    "streams_input": HOOKS,
+    "mcp_config": HOOKS,  # or nothing makes the first request wait for its servers
+    "hooks": CALLBACKS,
+    "json_schema": CALLBACKS,
+    "permission_prompt_tool_name": CALLBACKS,
     "max_budget_usd": PLUGIN,
     "include_partial_messages": PLUGIN,
     "forward_subagent_text": PLUGIN,
     "no_session_persistence": PLUGIN,
-    "mcp_config": PLUGIN,  # or nothing makes the first request wait for its servers
     "worktree": PLUGIN,
-    "ask": PLUGIN,
-    "keep": PLUGIN,
     "wait_on_limit": PLUGIN,
-    "streams_input": PLUGIN,
     "resume_session_at": PLUGIN,
     "resume_drops_turn": PLUGIN,
     "skills": PLUGIN,
-    "json_schema": HOOK_EVENTS,
+    "asks_when_unchecked": PLUGIN,
+    "calls_prompt_tool": PLUGIN,
     "include_hook_events": HOOK_EVENTS,
-    "permission_prompt_tool_name": HOOK_EVENTS,
-    "hooks": HOOK_EVENTS,
 }
 _NOT_FLAGS = {
     "streams_input": "streaming input",
     "hooks": "a hook callback",
     "skills": "a list of skills",
+    "asks_when_unchecked": "standing in for auto mode's check",
+    "calls_prompt_tool": "an MCP tool as --permission-prompt-tool",
 }
+_MANAGED = "events that managed settings, or a Team or Enterprise account, keep from plugins"
+UNDER_MANAGED_POLICY = dict.fromkeys((HOOK_EVENTS, CALLBACKS), _MANAGED)
 
 
-def without_plugin(why: str) -> dict[str, str]:
+def without_plugin(why: str, why_no_hooks: str = "") -> dict[str, str]:
     """What a driver lacks, each with the end of a sentence that says why."""
-    return dict.fromkeys((PLUGIN, HOOK_EVENTS), f"our plugin, which cannot load under {why}")
-
-
-UNDER_MANAGED_POLICY = {
-    HOOK_EVENTS: "events that managed settings, or a Team or Enterprise account, keep from plugins"
-}
+    plugin = f"our plugin, which cannot load under {why}"
+    hooks = plugin if why_no_hooks == why else f"{plugin}, or hooks, which {why_no_hooks} rules out"
+    lacks = dict.fromkeys((PLUGIN, HOOK_EVENTS), plugin)
+    return lacks | dict.fromkeys((HOOKS, CALLBACKS) if why_no_hooks else (), hooks)
 
 
 def check(config: Config, lacks: dict[str, str]) -> None:

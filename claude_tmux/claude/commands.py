@@ -66,3 +66,13 @@ def _is_built_in(command: Json) -> bool:
     return bool(
         command["source"] == "builtin" or command.get("plugin", "").startswith("cc-plugin-")
     )
+
+
+def skills(described: list[Json]) -> list[Json]:
+    """Those among the commands that print mode's `initialize` describes."""
+    others = _AS_IN_PRINT_MODE | _ONLY_IN_PRINT_MODE
+    return [
+        each
+        for each in described
+        if each["name"] in BUNDLED_SKILLS or not (each["name"] in others or each.get("builtin"))
+    ]

@@ -20,6 +20,9 @@ _LINES = re.compile(
     rb"Registered \d+ hooks from (?P<plugins_loaded>\d+) plugins"
     rb"|hooks modules not loaded until workspace (?P<untrusted>trust)"
     rb"|hooks module tmux-relay@inline (?P<relay>loaded)"
+    rb"|hooks module tmux-relay@inline (?:not loaded|failed to load): (?P<no_relay>.*)"
+    rb"|MCP server \\?\"(?P<server>[^\"\\]+)\\?\":? (?:(?P<starting>Starting connection)"
+    rb"|Channel notifications|Connection failed)"
     rb"|\[REPL:mount\] REPL (?P<mounted>mounted)"
     rb"|cc-plugin-sec-default@builtin (?P<unmanaged>not seated)"
     rb"|PreToolUse hook for (?P<deferred>\S+) returned permissionDecision=defer"
@@ -47,6 +50,8 @@ class DebugLog:
         self._offset = 0
         self._registered = self._untrusted = self._mounted = False
         self.relay_loaded = False
+        self.why_no_relay = ""  # in Claude Code's words
+        self.servers: dict[str, bool] = {}  # whether each MCP server's start is over
         self.unmanaged = False  # no policy keeps the hooks' events from plugins
         self._deferred: list[str] = []  # the tools for which a hook answered "defer"
         self._blocked: dict[str, str] = {}  # by tool, what a PreToolUse hook that exited 2 said
@@ -71,6 +76,10 @@ class DebugLog:
                     self._mounted = True
                 case {"relay": _}:
                     self.relay_loaded = True
+                case {"no_relay": why}:
+                    self.why_no_relay = why
+                case {"server": name}:
+                    self.servers[name] = "starting" not in line
                 case {"unmanaged": _}:
                     self.unmanaged = True
                 case {"deferred": tool}:

@@ -54,6 +54,7 @@ DIALOGS = [
 _CANCELLED = ("sandbox request", "input needed")  # the second is an MCP server's question
 _CLASSIFIER_NOTICE = "We're changing auto mode to no longer charge for classifier requests"
 _ESCAPES = re.compile(r"(?i)esc to cancel|\(esc\)")
+_LIMIT_MENU = "/rate-limit-options"
 _LOGIN = "Select login method"
 _PROMPT_BOX = re.compile(r"shift\+tab ?to ?cycle|for ?shortcuts")
 _FOOTER = re.compile(r"(?i)enter ?to ?(confirm|continue|select)")
@@ -105,7 +106,7 @@ def _open_dialog(terminal: Terminal) -> Dialog | None:
     words = " ".join(screen.split())  # a title may wrap
     if known := [dialog for dialog in DIALOGS if dialog.title in words]:
         return max(known, key=lambda dialog: words.rindex(dialog.title))
-    if _PROMPT_BOX.search(plain(terminal.output())):
+    if _PROMPT_BOX.search(plain(terminal.output())) or _LIMIT_MENU in screen:
         return None  # the start-up is over, and it may be that the turn is too
     raise StartupError(
         "Claude Code opened a dialog that we do not know, so we pressed nothing. "

@@ -11,7 +11,7 @@ import contextlib
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING
 
-from claude_tmux.claude import capabilities, dialogs, history, screen, settings, transcript
+from claude_tmux.claude import dialogs, history, screen, settings, transcript
 from claude_tmux.claude.debug_log import DebugLog
 from claude_tmux.claude.launch import Launch, environment
 from claude_tmux.claude.print_mode import PrintMode
@@ -29,6 +29,7 @@ from claude_tmux.terminal import Terminal
 from claude_tmux.waiting import Background, Changes, first, in_thread
 
 if TYPE_CHECKING:
+    from claude_tmux.claude.bridge_host import BridgeHost
     from claude_tmux.claude.mirror import Mirror
 
 # Claude Code's exit codes when it has ended its own tools: on request, on SIGHUP and on SIGTERM.
@@ -103,6 +104,7 @@ class Driver(ABC):
         self._key_source: asyncio.Task[str | None] | None = None
         if config.shows_messages:  # while Claude Code boots
             self._key_source = self._tasks.start(in_thread(self._print_mode.key_source))
+        self._bridges: BridgeHost | None = None
         self._mirror: Mirror | None = None
         if config.session_mirror and config.output_format == "stream-json":
             from claude_tmux.claude import mirror
@@ -158,9 +160,9 @@ class Driver(ABC):
         return outcome
 
     @property
+    @abstractmethod
     def queries(self) -> Queries:
         """What can be asked of Claude Code while it runs."""
-        raise capabilities.refusal("that", self.lacks)
 
     @property
     def terminal(self) -> Terminal:
@@ -177,13 +179,13 @@ class Driver(ABC):
         with contextlib.suppress(OSError):  # a full disk is no reason to fail a run
             self.launch.folder.write(STATUS, encode(self.status))
 
+    @abstractmethod
     async def release(self) -> None:
         """From now on only report what Claude Code does, and give a person their extras back."""
-        raise capabilities.refusal("keeping a run", self.lacks)
 
+    @abstractmethod
     async def attend(self, by_a_person: bool) -> None:
         """Let what is typed into the prompt box through, or stop doing so."""
-        raise capabilities.refusal("taking over", self.lacks)
 
     async def stop(self) -> None:
         """End Claude Code, gently if it will, and all that it started."""
@@ -214,8 +216,17 @@ class Driver(ABC):
 
     def _spawned(self) -> None:
         lineage.mark(self.terminal.pid)
+        if self.launch.bridge:
+            from claude_tmux.claude import bridge_host
+
+            self._bridges = bridge_host.BridgeHost(self.launch.bridge, self._to_server, self._fault)
+            self.queries.to_server = self._bridges.send
         self.post(pid=self.terminal.pid, session_id=self.launch.session_id)
         self._tasks.start(self._report_exit())
+
+    async def _to_server(self, request: Json) -> Json:
+        """Pass a message to one of the client's own MCP servers."""
+        return await self._owner.request(request)
 
     async def _report_exit(self) -> None:
         code = await self.terminal.wait()
@@ -236,6 +247,8 @@ class Driver(ABC):
 
     async def _disconnect(self) -> None:
         await self._tasks.cancel()
+        if self._bridges:
+            await self._bridges.close()
 
     def _clean_up(self, code: int | None) -> None:
         self._log.read()

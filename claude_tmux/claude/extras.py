@@ -69,7 +69,7 @@ def variables(config: Config) -> dict[str, str]:
     return ours
 
 
-def settings_file(config: Config, mode: str) -> str:
+def settings_file(config: Config, mode: str, hooks: dict[str, list[dict[str, object]]]) -> str:
     """Ours, merged with the caller's `--settings`: a second such flag would replace the first."""
     # With auto mode on offer, only a default from a flag keeps Claude Code from proposing it.
     uses_classifier = mode in modes.WITH_CLASSIFIER
@@ -86,7 +86,9 @@ def settings_file(config: Config, mode: str) -> str:
     for key, ours in nested.items():
         given = theirs.get(key, {})
         merged[key] = given | ours if isinstance(given, dict) else given
-    if not theirs:  # `json` takes longer to import than we take to start, and our values are plain
+    if hooks and isinstance(given := theirs.get("hooks", {}), dict):
+        merged["hooks"] = given | {name: given.get(name, []) + ours for name, ours in hooks.items()}
+    if not (theirs or hooks):  # `json` is slow to import, and our values are plain
         return repr(merged).replace("'", '"').replace("True", "true").replace("False", "false")
     import json
 

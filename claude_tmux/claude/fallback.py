@@ -4,14 +4,21 @@ from __future__ import annotations
 
 import sys
 
-from claude_tmux.claude import capabilities, settings
-from claude_tmux.claude.capabilities import refusal
+from claude_tmux.claude import capabilities, releases, settings
+from claude_tmux.claude.capabilities import HOOKS, refusal
 from claude_tmux.claude.modes import BYPASS
 from claude_tmux.config import Config, replace
-from claude_tmux.flags import BY_FIELD
+from claude_tmux.flags import BY_FIELD, SUBCOMMANDS
 from claude_tmux.names import NEED_A_PERSON, NOT_IN_PRINT_MODE
 
-_MODES = ("default", "dontAsk", "bypassPermissions")
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from claude_tmux.protocol.prompt import Prompt
+
+_ASK_NOBODY = ("dontAsk", BYPASS)
+_NO_AGENTS = "CLAUDE_AGENT_SDK_DISABLE_BUILTIN_AGENTS"
+_BANS = ("disableAllHooks", "allowManagedHooksOnly")
+_LONGEST_ARGUMENT = 20_000 if sys.platform == "win32" else 120_000  # bytes
 _QUIT = ("exit", "quit", ":q", ":q!", ":wq", ":wq!")
 # Claude Code takes these out of a prompt on its standard input (2.1.358). It keeps joiners and
 # selectors only in emoji, and in the scripts that need them.
@@ -25,41 +32,104 @@ _INVISIBLE = (
 )
 
 
-def why_no_relay(config: Config) -> str:
+def why_no_relay(config: Config, claude: str, env: dict[str, str]) -> str:
     """What keeps plugins from loading, of the reasons that show before Claude Code starts."""
+    if why := _turns_all_off(config) or config.why_no_relay:
+        return why
+    if releases.is_before(releases.RELAY, release := releases.release(config, claude, env)):
+        return f"Claude Code {release} (it needs {releases.RELAY})"
+    return releases.why_the_relay_failed(config, claude)
+
+
+def why_no_hooks(config: Config, claude: str, env: dict[str, str]) -> str:
+    """What keeps a user's hooks from running. A policy may be where only Claude Code can see it."""
+
+    def ask() -> str:
+        from claude_tmux.claude.print_mode import asked_alone
+
+        sources = asked_alone(config, claude, env, "get_settings").get("sources", [])
+        policies = [each["settings"] for each in sources if each["source"] == "policySettings"]
+        return next((ban for ban in _BANS for policy in policies if policy.get(ban)), "")
+
+    if why := _turns_all_off(config):
+        return why
+    if releases.is_before(releases.HOOKS, releases.release(config, claude, env, is_needed=True)):
+        return f"a Claude Code before {releases.HOOKS}"
+    return releases.ban_on_hooks(config, claude, ask)
+
+
+def _turns_all_off(config: Config) -> str:
     for field, variable in (("bare", "CLAUDE_CODE_SIMPLE"), ("safe_mode", "CLAUDE_CODE_SAFE_MODE")):
         if config.given(field) is not None:
             return BY_FIELD[field].name
         if config.is_on(variable):
             return variable
-    is_off = settings.lookup(config, "disableAllHooks") is True
-    return "disableAllHooks" if is_off else config.why_no_relay
+    return "disableAllHooks" if settings.lookup(config, "disableAllHooks") is True else ""
 
 
-def check(config: Config, mode: str, lacks: dict[str, str]) -> None:
-    if sys.platform == "win32":  # where Claude Code takes no file for its standard input
-        raise refusal("on Windows, every run", lacks)
+def answers_permissions(config: Config, why_no_hooks: str) -> bool:
+    """Hooks run side by side, so our no could overtake the yes of a hook of the user's."""
+    has_rival = settings.by_source(config, "hooks", "PermissionRequest")
+    return not why_no_hooks and bool(config.ask or config.prompt_tool or not has_rival)
+
+
+def check(config: Config, mode: str, lacks: dict[str, str], why_no_hooks: str) -> None:
     capabilities.check(config, lacks)
-    if mode not in _MODES:
-        raise refusal(f"permission mode {mode}", lacks)
+    if not _turns_all_off(config) and _has_display_hook(config):  # it may be there to redact
+        raise refusal("a MessageDisplay hook", lacks)
+    if config.is_on(_NO_AGENTS):
+        raise refusal(_NO_AGENTS, lacks)
+    if mode not in ("default", *_ASK_NOBODY) and not answers_permissions(config, why_no_hooks):
+        if why_no_hooks:
+            raise refusal(f"permission mode {mode}", lacks, HOOKS)
+        raise refusal(f"permission mode {mode} with a PermissionRequest hook", lacks)
 
 
-def checked_prompt(prompt: str, lacks: dict[str, str]) -> str:
-    """The prompt, if it will reach the model as it is."""
+def _has_display_hook(config: Config) -> bool:
+    for folder in settings.plugin_folders(config):
+        for name in ("hooks/hooks.json", ".claude-plugin/plugin.json"):
+            try:
+                if '"MessageDisplay"' in settings.read_text(f"{folder}/{name}"):
+                    return True
+            except OSError:
+                continue
+    return "MessageDisplay" in config.hooks or bool(
+        settings.by_source(config, "hooks", "MessageDisplay")
+    )
+
+
+def way_in(
+    prompt: Prompt, config: Config, is_skill: bool, lacks: dict[str, str]
+) -> tuple[str, bool]:
+    """The prompt's text, and whether it must be an argument, if it will reach the model as it is.
+
+    Standard input runs no skill, and on Windows cannot be a file. But anyone can read an argument.
+    """
     import re
 
-    prompt = prompt.removeprefix("\ufeff")
-    if found := re.search(_INVISIBLE, prompt):
+    text = prompt.text.removeprefix("\ufeff")
+    if prompt.images or prompt.documents:
+        raise refusal("an image or a PDF", lacks)
+    if found := re.search(_INVISIBLE, text):
         raise refusal(f"a prompt with the invisible character U+{ord(found[0]):04X}", lacks)
-    if prompt.strip() in _QUIT:
-        raise refusal(f"the prompt {prompt.strip()!r}, which would quit Claude Code,", lacks)
-    if command := re.match(r"\s*(/[\w:-]+)(?!\S)", prompt):
+    if text.strip() in _QUIT:
+        raise refusal(f"the prompt {text.strip()!r}, which would quit Claude Code,", lacks)
+    if (command := re.match(r"\s*(/[\w:-]+)(?!\S)", text)) and not is_skill:
         raise refusal(f"the command {command[1][:40]}", lacks)
-    return prompt
+    if not (is_skill or sys.platform == "win32"):
+        return text, False
+    what = "a skill" if is_skill else "on Windows, a prompt"
+    if text != config.prompt:
+        raise refusal(f"{what} that is not the command's argument", lacks)
+    if "\r" in text or text.strip() in SUBCOMMANDS or len(text.encode()) > _LONGEST_ARGUMENT:
+        raise refusal(f"{what} that is very long, has a carriage return or is a subcommand", lacks)
+    return text, True
 
 
-def failing_closed(config: Config, mode: str) -> Config:
-    """A config under which nothing asks: with no relay, nobody could answer."""
-    hidden = (*config.disallowed_tools, *NEED_A_PERSON, *NOT_IN_PRINT_MODE)
-    mode = mode if mode == BYPASS else "dontAsk"
-    return replace(config, permission_mode=mode, disallowed_tools=hidden)
+def failing_closed(config: Config, mode: str, has_hook: bool) -> Config:
+    """A config under which nothing asks, unless our hook is there to answer."""
+    has_person = has_hook and (config.ask or config.prompt_tool)
+    hidden = (*config.disallowed_tools, *NOT_IN_PRINT_MODE, *(() if has_person else NEED_A_PERSON))
+    mode = mode if has_hook or mode == BYPASS else "dontAsk"
+    may_bypass = config.may_bypass and mode != "plan"  # on offer, it undoes plan mode
+    return replace(config, permission_mode=mode, disallowed_tools=hidden, may_bypass=may_bypass)

@@ -8,7 +8,7 @@ import time
 
 from claude_tmux import flags
 from claude_tmux.argv import spell
-from claude_tmux.claude import extras, fallback, history, modes, settings
+from claude_tmux.claude import extras, fallback, history, modes, releases, settings
 from claude_tmux.claude.capabilities import refusal, without_plugin
 from claude_tmux.claude.program import find_claude
 from claude_tmux.config import Config, replace
@@ -18,6 +18,8 @@ from claude_tmux.registry import MARK
 from claude_tmux.registry.folder import RunFolder
 from claude_tmux.sockets import Listener
 from claude_tmux.terminal import Program, Terminal, spawn
+
+Hooks = dict[str, list[dict[str, object]]]  # as in a settings file
 
 PLUGIN = os.path.join(os.path.dirname(os.path.abspath(__file__)), "plugin")
 
@@ -36,8 +38,8 @@ _ROOM_FOR_AGENTS = 28_000 if sys.platform == "win32" else 130_000  # bytes
 class Launch:
     """A Claude Code that is booting, with what it needs from us. A `Driver` adopts it.
 
-    Where plugins cannot load, `why_no_relay` says why. The prompt is then Claude Code's
-    standard input, so nothing runs until `start` has it.
+    Where plugins cannot load, `why_no_relay` says why. Claude Code then gets the prompt as it
+    starts, so nothing runs until `start` has it.
     """
 
     def __init__(self, config: Config, folder: RunFolder | None = None) -> None:
@@ -45,10 +47,13 @@ class Launch:
         self.started = time.time()
         self.config = config
         self.claude = find_claude(config)
-        self.why_no_relay = fallback.why_no_relay(config)
+        program = config, self.claude, environment(config)
+        self.why_no_relay, self.why_no_hooks = fallback.why_no_relay(*program), ""
+        self.release = releases.release(*program) if self.why_no_relay else ""
         if self.why_no_relay:
-            self.mode = modes.asked(config, self.claude, environment(config))
-            fallback.check(config, self.mode, without_plugin(self.why_no_relay))
+            self.why_no_hooks, self.mode = fallback.why_no_hooks(*program), modes.asked(*program)
+            lacks = without_plugin(self.why_no_relay, self.why_no_hooks)
+            fallback.check(config, self.mode, lacks, self.why_no_hooks)
         else:
             self.mode = modes.guessed(config)
         # Bypass mode on offer undoes plan mode, so there it stays only for an answer to choose.
@@ -80,20 +85,22 @@ class Launch:
             listener.socket.close()
         self.folder.close()
 
-    def start(self, prompt: str | None) -> None:
+    def start(
+        self, prompt: str | None, is_argument: bool = False, hooks: Hooks | None = None
+    ) -> None:
         try:
-            self.terminal = self._spawn(prompt)
+            self.terminal = self._spawn(prompt, is_argument, hooks or {})
         except BaseException as error:
             self.close()
             if isinstance(error, OSError):
                 raise _cannot_write(error) from None
             raise
 
-    def _spawn(self, prompt: str | None) -> Terminal:
+    def _spawn(self, prompt: str | None, is_argument: bool, hooks: Hooks) -> Terminal:
         config, folder = self.config, self.folder
         env = {**environment(config), MARK: folder.name}
         # On Windows, in a folder that is not yet trusted, 2.1.358 wants the settings to come first.
-        ours = folder.write(SETTINGS_FILE, extras.settings_file(config, self.mode))
+        ours = folder.write(SETTINGS_FILE, extras.settings_file(config, self.mode, hooks))
         argv = [self.claude, *spell("settings", ours), *spell("debug_file", self.debug_log)]
         if prompt is None:
             self.listener = Listener(os.path.join(folder.path, "relay"))
@@ -103,7 +110,7 @@ class Launch:
                 config = replace(config, permission_mode=config.permission_mode or self.mode)
             config = replace(config, may_bypass=config.may_bypass and self.may_bypass)
         else:
-            config = fallback.failing_closed(config, self.mode)
+            config = fallback.failing_closed(config, self.mode, "PermissionRequest" in hooks)
         if self.resumed:
             argv += spell("resume", self.resumed) + spell("fork_session") * config.fork_session
         if self.session_id != self.resumed:
@@ -111,8 +118,11 @@ class Launch:
         for field, flag in flags.BY_FIELD.items():
             if flag.role == flags.PASSED and (values := config.given(field)) is not None:
                 argv += [self._spell(field, *each) for each in enumerate(values)] or [flag.name]
+        argv += config.unknown
+        if prompt is not None and is_argument:
+            argv, prompt = [*argv, "--", prompt], None
         program = Program(
-            [*argv, *config.unknown],
+            argv,
             env,
             config.cwd,
             size=config.size,

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import asyncio
 import re
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import msgspec
 
 from claude_tmux.claude import settings
-from claude_tmux.claude.relay import Plugin, Relay
+from claude_tmux.claude.debug_log import DebugLog
+from claude_tmux.claude.launch import Launch
+from claude_tmux.claude.relay import Call, Plugin
 from claude_tmux.codec import Json, decode
 from claude_tmux.config import Config
 from claude_tmux.waiting import Changes, first
@@ -18,25 +21,27 @@ from claude_tmux.waiting import Changes, first
 _NAMED, _OTHERS = 30, 2
 # A plugin's servers are announced just after the start, but never one that is off or a duplicate.
 _PLUGINS_ANNOUNCE = 0.5
+# Claude Code takes new tools up on a short timer, and logs nothing of it (2.1.358).
+_TAKEN_UP = 0.1
 _STATUSES = {"auth": "needs-auth", "disabled": "disabled", "policy": "disabled"}
 
 
 class McpServers:
-    def __init__(self, relay: Relay, config: Config) -> None:
-        self._relay = relay
+    def __init__(self, call: Callable[[Call, str], asyncio.Future[Any]], config: Config) -> None:
+        self._call = call
         self._config = config
         self._connections: dict[str, asyncio.Future[Any]] = {}
         self._changes = Changes()
 
     def announced(self, name: str) -> None:
         if name not in self._connections:
-            self._connections[name] = self._relay.call("mcp.connect", name)
+            self._connections[name] = self._call("mcp.connect", name)
             self._changes.notify()
 
     async def refresh(self) -> None:
         """Look again at the servers that are not still starting. One may have died."""
         settled = [name for name, connection in self._connections.items() if connection.done()]
-        again = {name: self._relay.call("mcp.connect", name) for name in settled}
+        again = {name: self._call("mcp.connect", name) for name in settled}
         self._connections |= again
         await asyncio.gather(*again.values(), return_exceptions=True)
 
@@ -55,6 +60,34 @@ class McpServers:
 
     def statuses(self) -> list[Json]:
         return [{"name": name, **_status(each)} for name, each in self._connections.items()]
+
+
+async def until_connected(launch: Launch, log: DebugLog) -> None:
+    """`McpServers.wait` for where there is no relay, and only the debug log tells of servers."""
+    from claude_tmux.claude.watcher import Watcher
+
+    config = launch.config
+    named, long = set(named_servers(config)), config.number("MCP_TIMEOUT", _NAMED * 1000) / 1000
+
+    async def until(condition: Callable[[], object]) -> None:
+        log.read()
+        if not condition():
+            with Watcher() as watcher:
+                watcher.watch(launch.folder.path)
+                while not condition():
+                    await watcher.changed()
+                    log.read()
+
+    def starting(names: Iterable[str]) -> list[str]:
+        return [name for name in names if log.servers.get(name) is False]
+
+    await first(until(lambda: named <= log.servers.keys()), asyncio.sleep(_OTHERS))
+    await asyncio.gather(
+        first(until(lambda: not starting(named)), asyncio.sleep(long)),
+        first(until(lambda: not starting(log.servers)), asyncio.sleep(_OTHERS)),
+    )
+    if log.servers:
+        await asyncio.sleep(_TAKEN_UP)
 
 
 def _status(connection: asyncio.Future[Any]) -> Json:

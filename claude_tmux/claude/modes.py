@@ -8,8 +8,6 @@ from __future__ import annotations
 
 from claude_tmux.claude import settings
 from claude_tmux.config import Config
-from claude_tmux.errors import ControlError, StartupError
-from claude_tmux.registry.folder import RunFolder
 
 BYPASS = "bypassPermissions"
 MODES = ("default", "acceptEdits", "auto", BYPASS, "dontAsk", "plan")
@@ -47,16 +45,7 @@ def asked(config: Config, claude: str, env: dict[str, str]) -> str:
     is_flagged = config.permission_mode or config.bypass
     if is_flagged or not settings.by_source(config, "permissions", "defaultMode"):
         return starting(config, {})
-    from contextlib import closing
+    from claude_tmux.claude.print_mode import asked_alone
 
-    from claude_tmux.claude.print_mode import PrintMode
-
-    try:
-        with (
-            closing(RunFolder(config.env, config.cwd)) as folder,
-            closing(PrintMode(config, claude, env, folder)) as print_mode,
-        ):
-            [about] = print_mode.ask({"subtype": "initialize"})
-    except (ControlError, OSError) as error:
-        raise StartupError(f"cannot learn Claude Code's permission mode: {error}") from None
+    about = asked_alone(config, claude, env, "initialize")
     return str(about.get("current_permission_mode", "default"))

@@ -8,12 +8,13 @@ from __future__ import annotations
 import json
 import subprocess
 import threading
+from contextlib import closing
 from typing import Any
 
 from claude_tmux.argv import spell
 from claude_tmux.claude import settings
 from claude_tmux.config import Config
-from claude_tmux.errors import ControlError
+from claude_tmux.errors import ControlError, StartupError
 from claude_tmux.names import SETTINGS_FILE
 from claude_tmux.registry import GRACE
 from claude_tmux.registry.folder import RunFolder
@@ -24,6 +25,18 @@ _ALWAYS = ("print", "verbose", "no_session_persistence", "strict_mcp_config")
 _FOR_SETTINGS = ("bare", "safe_mode", "restricted", "setting_sources")
 _FOR_ANSWERS = ("model", "effort", "add_dirs", "plugin_dir", "disable_slash_commands")
 _STARTS_A_TURN = "CLAUDE_CODE_RESUME_INTERRUPTED_TURN"
+
+
+def asked_alone(config: Config, claude: str, env: dict[str, str], subtype: str) -> dict[str, Any]:
+    """The answer to one request, before there is a run."""
+    try:
+        with (
+            closing(RunFolder(config.env, config.cwd)) as folder,
+            closing(PrintMode(config, claude, env, folder)) as print_mode,
+        ):
+            return print_mode.ask({"subtype": subtype})[0]
+    except (ControlError, OSError) as error:
+        raise StartupError(f"cannot learn Claude Code's settings: {error}") from None
 
 
 class PrintMode:

@@ -47,6 +47,11 @@ def config_folder(config: Config) -> str:
     return config.path(chosen or os.path.join(home(config), ".claude"))
 
 
+def state_file(config: Config) -> str:
+    folder = config.env.get("CLAUDE_CONFIG_DIR") or home(config)
+    return config.path(os.path.join(folder, ".claude.json"))
+
+
 def _is_us(path: str, wanted: str) -> bool:
     """`claude` may be a link to us, or a script that runs us, for a program that knows no other."""
     if os.path.basename(os.path.realpath(path)) == "claude-tmux":

@@ -6,12 +6,13 @@ import asyncio
 import re
 from collections.abc import Callable
 from functools import partial
+from typing import NoReturn
 
-from claude_tmux.claude import commands, history, mcp, settings, transcript
+from claude_tmux.claude import capabilities, commands, history, mcp, settings, transcript
 from claude_tmux.claude.launch import Launch
 from claude_tmux.claude.mode_switch import ModeSwitch
 from claude_tmux.claude.print_mode import INERT, PrintMode
-from claude_tmux.claude.relay import CallError, Plugin, Relay
+from claude_tmux.claude.relay import Call, CallError, Plugin, Relay
 from claude_tmux.codec import Json, decode
 from claude_tmux.errors import ControlError, InputError, UsageError
 from claude_tmux.names import PRINT_MODE_NAMES
@@ -33,19 +34,27 @@ _ABOUT = (
 
 
 class Queries:
-    def __init__(self, relay: Relay, launch: Launch, print_mode: PrintMode) -> None:
+    """With no relay, only what print mode can say has an answer."""
+
+    def __init__(self, relay: Relay | None, launch: Launch, print_mode: PrintMode) -> None:
         config = launch.config
-        self.mode = ModeSwitch(launch, relay)
-        self.servers = mcp.McpServers(relay, config)
+        self._has_relay = bool(relay)
+        if relay:
+            self.mode = ModeSwitch(launch, relay)
+        self._call = relay.call if relay else self._refuse
+        self.servers = mcp.McpServers(self._call, config)
         self.plugins: list[Plugin] = []
         self.version = ""
         self.inventory: Json | None = None  # until the next prompt, which may change it
         self.to_server: Callable[[str, object], None] | None = None  # one of the client's own
-        self._call = relay.call
         self._config = config
         self._launch = launch
         self._print_mode = print_mode
         self._answers: asyncio.Future[tuple[list[Json] | BaseException]] | None = None
+
+    def _refuse(self, name: Call, *args: object) -> NoReturn:
+        lacks = capabilities.without_plugin(self._launch.why_no_relay)
+        raise ControlError(str(capabilities.refusal("that", lacks)))
 
     async def describe(self) -> Json:
         """The fields of `system/init`."""
@@ -89,6 +98,10 @@ class Queries:
 
     async def about(self) -> Json:
         """The answer to `initialize`."""
+        if not self._has_relay:
+            about = await self._answer(0)
+            skills = commands.skills(about.get("commands", []))
+            return {name: about[name] for name in _ABOUT if name in about} | {"commands": skills}
         about, listed = await asyncio.gather(self._answer(0), self._call("command.list"))
         theirs = {command["name"]: command for command in about.get("commands", [])}
         ours = [
@@ -113,6 +126,8 @@ class Queries:
         return answer | {"effective": effective, "sources": sources}
 
     async def hold_tools(self, mode: str) -> bool:
+        if not self._has_relay:
+            self._refuse("tools.hold")
         return await self.mode.hold(mode)
 
     async def turn_to(self, mode: str) -> None:

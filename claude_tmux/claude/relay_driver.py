@@ -12,11 +12,11 @@ from claude_tmux.claude import (
     extras,
     modes,
     relay as wire,
+    releases,
     screen,
     settings,
     transcript,
 )
-from claude_tmux.claude.bridge_host import BridgeHost
 from claude_tmux.claude.completer import Completer
 from claude_tmux.claude.driver import Driver, Restart
 from claude_tmux.claude.launch import Launch
@@ -29,16 +29,16 @@ from claude_tmux.config import Config
 from claude_tmux.errors import ProcessError, UsageError
 from claude_tmux.names import new_id
 from claude_tmux.protocol.prompt import Prompt
-from claude_tmux.registry import GRACE, lineage
+from claude_tmux.registry import lineage
 from claude_tmux.rules import events as ev
 from claude_tmux.rules.held import DISPLAY
 from claude_tmux.waiting import first
 
-_NO_PLUGINS = "this Claude Code, or its policy"
+_SWITCH = "Anthropic's remote switch for plugins"
 _GOES_ON = ("clear", "resume", "unload")  # why a conversation may end while its process does not
 _PREFIX = "tmux-relay:"
 _SIGKILL = 9
-_USUAL_START = 1  # seconds
+_USUAL_START = _EXITS_WITHIN = 1  # seconds
 
 
 class RelayDriver(Driver):
@@ -55,8 +55,6 @@ class RelayDriver(Driver):
         self._queries = Queries(self._relay, launch, self._print_mode)
         self._hello: wire.Hello | None = None
         self._ready = self._hears_hooks = False
-        self._bridges = launch.bridge and BridgeHost(launch.bridge, owner.request, self._fault)
-        self._queries.to_server = self._bridges.send if self._bridges else None
         self._spawned()
 
     @property
@@ -157,9 +155,19 @@ class RelayDriver(Driver):
         if self._hello or self._log.relay_loaded:
             return False
         self._log.read()
-        if self._is_banned() or (self._log.plugins_loaded and not self._log.relay_loaded):
-            raise Restart("our plugin did not load", why_no_relay=_NO_PLUGINS)
-        return True
+        if self._is_banned():
+            why = "the policy disableSideloadFlags"
+        elif self._log.plugins_loaded and not self._log.relay_loaded:
+            said = self._log.why_no_relay
+            why = (
+                _SWITCH
+                if "rollout" in said
+                else f"this Claude Code ({said[:200] or 'or its policy'})"
+            )
+        else:
+            return True
+        releases.note_failure(self.launch.config, self.launch.claude, why)
+        raise Restart("our plugin did not load", why_no_relay=why)
 
     def _is_banned(self) -> bool:
         return "plugin-dir is disabled" in screen.plain(self.terminal.output()[:1000])
@@ -297,12 +305,12 @@ class RelayDriver(Driver):
     async def _disconnect(self) -> None:
         await super()._disconnect()
         await self._relay.server.close()
-        if self._bridges:
-            await self._bridges.close()
 
     def _fault(self, error: BaseException) -> None:
         if isinstance(error, wire.RelayLost):  # the exit, if it comes, says more
-            asyncio.get_running_loop().call_later(GRACE, self._fault, ProcessError(str(error)))
+            asyncio.get_running_loop().call_later(
+                _EXITS_WITHIN, self._fault, ProcessError(str(error))
+            )
         else:
             super()._fault(error)
 

@@ -99,6 +99,22 @@ def main_checkout(folder: str) -> str:
     return os.path.dirname(os.path.normpath(common))
 
 
+def plugin_folders(config: Config) -> list[str]:
+    """Those of `--plugin-dir`, and of the installed plugins that any source turns on."""
+    folders = [config.path(folder) for folder in config.given("plugin_dir") or ()]
+    if sources := by_source(config, "enabledPlugins").values():
+        import json
+
+        try:
+            listing = os.path.join(config_folder(config), "plugins", "installed_plugins.json")
+            for name, copies in json.loads(read_text(listing))["plugins"].items():
+                if any(source.get(name) for source in sources):
+                    folders += [copy["installPath"] for copy in copies]
+        except (OSError, ValueError, LookupError, TypeError, AttributeError):
+            pass  # Claude Code would load none of them either
+    return folders
+
+
 def key_bindings(config: Config) -> str:
     """The user's keybindings.json, in lower case and without spaces."""
     try:

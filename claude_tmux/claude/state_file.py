@@ -11,7 +11,7 @@ from typing import Any
 
 import msgspec
 
-from claude_tmux.claude.program import home
+from claude_tmux.claude.program import state_file
 from claude_tmux.claude.settings import main_checkout, read_text
 from claude_tmux.codec import decode
 from claude_tmux.config import Config
@@ -63,11 +63,6 @@ async def until_saved(config: Config, answer: str) -> None:
                 state = decode(read_text(path), msgspec.json.Decoder(State))
                 if any(getattr(project, answer) for project in state.around(config)):
                     return
-
-
-def state_file(config: Config) -> str:
-    folder = config.env.get("CLAUDE_CONFIG_DIR") or home(config)
-    return config.path(os.path.join(folder, ".claude.json"))
 
 
 @contextlib.asynccontextmanager

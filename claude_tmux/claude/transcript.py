@@ -79,9 +79,14 @@ class User(Record, tag="user"):
     permission_mode: str | None = None
     tool_use_result: Any = None
     tool_denial_kind: str | None = None
+    permission_decision: Json = {}
     origin: Json = {}
     cwd: str = ""
     version: str | None = None
+
+    @property
+    def is_prompt(self) -> bool:
+        return not self.is_meta and bool(self.permission_mode or self.origin)
 
 
 class System(Record, tag="system"):
@@ -194,7 +199,7 @@ def as_text(path: str, before: float = float("inf")) -> Iterator[str]:
         if record.is_sidechain or record.at + 1 > before * 1000:
             continue
         match record:
-            case User(is_meta=False, permission_mode=str()):
+            case User(is_prompt=True):
                 yield prompt
                 prompt = readable.prompt("".join(b.get("text", "") for b in record.message.blocks))
             case Attachment(attachment=queued) if isinstance(queued.prompt, str):

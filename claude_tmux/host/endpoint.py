@@ -99,8 +99,9 @@ async def send(run: HostedRun, text: str) -> None:
 
     await run.changes.until(is_ready)
     config = run.config
-    if capabilities.PLUGIN in run.driver.lacks:
-        raise capabilities.refusal("a second prompt", run.driver.lacks)
+    needed = capabilities.HOOKS if run.inbox else capabilities.PLUGIN
+    if needed in run.driver.lacks and (run.inbox or run.is_kept):
+        raise capabilities.refusal("a second prompt", run.driver.lacks, needed)
     if run.inbox:
         run.inbox(message)
     elif run.failure or not (run.is_kept or config.warm):

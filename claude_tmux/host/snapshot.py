@@ -21,8 +21,8 @@ import msgspec
 
 from claude_tmux.claude import history, settings
 from claude_tmux.claude.mcp import enabled_plugins, named_servers
-from claude_tmux.claude.program import config_folder, find_claude, home
-from claude_tmux.claude.state_file import Project, State, lineage, state_file
+from claude_tmux.claude.program import config_folder, find_claude, home, state_file
+from claude_tmux.claude.state_file import Project, State, lineage
 from claude_tmux.codec import decode, encode
 from claude_tmux.config import Config, replace
 from claude_tmux.host import Miss

@@ -114,7 +114,7 @@ def exactly(source: Source, size: int) -> bytearray:
 
 
 def call(config: Config, *, renders: bool, has_person: bool = False) -> bytes:
-    return frame("call", (vars(config) | {"prompt": None}, renders, has_person))
+    return frame("call", (vars(config), renders, has_person))
 
 
 def pack_error(error: ClaudeTmuxError) -> PackedError:

@@ -15,11 +15,11 @@ Matchers = dict[str, list[Json]]  # by event, as in a settings file
 _SUBJECTS = ("tool_name", "source", "trigger", "notification_type")
 _ENVELOPE = ("tool", "tool_use_id", "agentId")
 # What a hook prints under `hookSpecificOutput`, and a plugin returns under the same name.
-_SAME_NAME = (
+SAME_NAME = (
     *("updatedInput", "updatedToolOutput", "updatedMCPToolOutput", "decision", "retry"),
     *("sessionTitle", "suppressOriginalPrompt", "displayContent", "worktreePath"),
 )
-_VERDICTS = ("deny", "ask", "allow")  # on a tool call, strongest first
+VERDICTS = ("deny", "ask", "allow")  # on a tool call, strongest first
 # These end a turn. Claude Code ignores them on a plugin's PreToolUse, so the rules repeat them.
 STOP_FIELDS = ("preventContinuation", "stopReason")
 
@@ -72,7 +72,7 @@ def callback_input(hook: Hook, session: Json) -> Json:
 def merge(name: str, result: Json, output: Json) -> Json:
     """Add a callback's output to the result so far. A refusal outranks all else."""
     merged, specific = dict(result), output.get("hookSpecificOutput") or {}
-    merged |= {key: specific[key] for key in _SAME_NAME if specific.get(key) is not None}
+    merged |= {key: specific[key] for key in SAME_NAME if specific.get(key) is not None}
     match result:
         case {"decision": {"behavior": "deny"} as denial}:
             merged["decision"] = denial
@@ -84,14 +84,14 @@ def merge(name: str, result: Json, output: Json) -> Json:
     if name != "PreToolUse":
         return merged | ({"block": reason} if output.get("decision") == "block" else {})
 
-    verdicts: Json = {key: merged.pop(key) for key in _VERDICTS if key in merged}
+    verdicts: Json = {key: merged.pop(key) for key in VERDICTS if key in merged}
     legacy = {"approve": "allow", "block": "deny"}.get(output.get("decision", ""))
     for verdict in filter(None, (specific.get("permissionDecision"), legacy)):
         # A plugin cannot defer a call. Running it would be the worse mistake.
         verdicts.setdefault(
-            verdict if verdict in _VERDICTS else "deny", verdict == "allow" or reason
+            verdict if verdict in VERDICTS else "deny", verdict == "allow" or reason
         )
-    strongest = next((key for key in _VERDICTS if key in verdicts), None)
+    strongest = next((key for key in VERDICTS if key in verdicts), None)
     return merged | ({strongest: verdicts[strongest]} if strongest else {})
 
 

@@ -117,7 +117,7 @@ class Rules:
     @property
     def can_steer(self) -> bool:
         """Whether a tool is running, so that the turn will make another request."""
-        turn = self.turn
+        turn = self._launched.can_submit and self.turn
         return bool(turn and self.calls and turn.stop_reason == "tool_use" and not self.halted)
 
     def handed_over(self, at: int, message: Json | None = None, text: str = "") -> None:
@@ -467,6 +467,7 @@ class Rules:
         if turn := self.turn:
             turn.output = turn.output if fault else output
             turn.invalid_outputs += bool(fault)
+            turn.concluded |= not (fault or self._launched.can_submit)  # a hook of ours will end it
             if fault and turn.invalid_outputs >= attempts:
                 self._halt(out_of_attempts(attempts, fault))
         accepted = {"result": "Structured output provided successfully", "isEnd": True}

@@ -127,7 +127,7 @@ class Permissions:
                 request |= {name: value for name, value in known.items() if value}
             yield PermissionQuery(hook.id, request)
         else:
-            yield _deny(hook.id, (check and check.reason) or _not_granted(tool))
+            yield _deny(hook.id, (check and check.reason) or _not_granted(tool, hook.input))
 
     def decided(self, decided: Decided) -> Answer:
         arguments, reply = self._queries.pop(decided.id, {}), decided.reply
@@ -209,8 +209,13 @@ def _judgement(reply: Json, arguments: object) -> Json:
     return {"decision": "allow"}
 
 
-def _not_granted(tool: object) -> str:
-    return f"Claude requested permissions to use {tool}, but you haven't granted it yet."
+def _not_granted(tool: object, request: Json | None = None) -> str:
+    """For where Claude Code does not tell us its own sentence."""
+    path = request and request.get("tool_input", {}).get("file_path")
+    if request and path and tool != "Read" and request.get("permission_mode") == "plan":
+        return f"Cannot write to {path} while in plan mode."
+    what = f"{'read from' if tool == 'Read' else 'write to'} {path}" if path else f"use {tool}"
+    return f"Claude requested permissions to {what}, but you haven't granted it yet."
 
 
 def _deny(question: int, message: str, interrupt: bool = False) -> Answer:

@@ -37,6 +37,7 @@ _WORDING = {
         "Try rephrasing the request in a new session or change your model."
     ),
     "You can learn more: ": "Learn more: ",
+    "Send feedback with /feedback or learn more: ": "Learn more: ",
 }
 
 

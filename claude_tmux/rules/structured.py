@@ -12,6 +12,8 @@ from claude_tmux.errors import InputError
 # Claude Code reserves print mode's name for the tool. The model sees ours; the caller, theirs.
 TOOL = "StructuredAnswer"
 PRINT_MODE_TOOL = "StructuredOutput"
+SERVER = "caller"  # which offers the tool where the relay cannot
+MCP_TOOL = f"mcp__{SERVER}__{TOOL}"
 ATTEMPTS = 5
 NUDGE = f"Your answer counts only once you have called the {TOOL} tool. Call it now."
 
@@ -58,4 +60,4 @@ def _fetch_nothing(uri: str) -> NoReturn:
 
 
 def as_in_print_mode(block: Json) -> Json:
-    return {**block, "name": PRINT_MODE_TOOL} if block.get("name") == TOOL else block
+    return {**block, "name": PRINT_MODE_TOOL} if block.get("name") in (TOOL, MCP_TOOL) else block

@@ -77,6 +77,7 @@ class Run:
     async def start(self, launch: Launch | Config | None = None) -> Run:
         """Start Claude Code, or adopt one that is booting. From here on, `close` is needed."""
         self.driver = await self._start_driver(self, launch or self.config)
+        self._is_used = False  # with no relay, a Claude Code takes only one prompt
         try:
             self.rules = Rules(self.config, self.driver.launched, self.usage)
         except BaseException:
@@ -131,6 +132,12 @@ class Run:
         await self.changes.until(
             lambda: not (self.rules.turn or self.rules.has_prompt or self.is_taken)
         )
+        if self._is_used and not self.driver.launched.can_submit:
+            await self.changes.until(lambda: self.rules.done)
+            await self._restart(self.config)
+            self._opening = None
+            await self.open()
+        self._is_used = True
         await self._describe()
         if preface := self.driver.preface:
             self.driver.preface = ""
@@ -240,7 +247,11 @@ class Run:
         if isinstance(event, ev.Ending) and self.is_taken and event.reason == "prompt_input_exit":
             self._person_quit = self.rules.done and not self.config.streams_input
             self._hand_back()
-        if isinstance(event, ev.Hook) and (matchers := hooks.matching(self.config.hooks, event)):
+        if (
+            isinstance(event, ev.Hook)
+            and event.id
+            and (matchers := hooks.matching(self.config.hooks, event))
+        ):
             self._ask(callbacks.hooks(event, matchers, self.rules.session, self.request))
         else:
             self._apply(event)

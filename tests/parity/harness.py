@@ -18,6 +18,7 @@ from differences import (
 )
 from support.leftovers import assert_nothing_is_left, run_folders
 from support.mounts import under_policy
+from support.switch import switch_plugins_off
 
 from claude_tmux.testing import Command, Home, StandIn
 
@@ -32,7 +33,7 @@ _RANDOM = [
     (r"toolu_\d+", "CALL"),
     (r"(?<=duration_ms: )\d+|(?<=<duration_ms>)\d+|(?<=127\.0\.0\.1:)\d+", "N"),
     (r"(?<=recurring job )\w+|(?<=ID: )(req|msg)_\d+", "N"),
-    ("StructuredAnswer", "StructuredOutput"),
+    ("(mcp__caller__)?StructuredAnswer", "StructuredOutput"),
 ]
 
 
@@ -46,6 +47,7 @@ class Scenario:
     env: dict = field(default_factory=dict)
     policy: dict | None = None  # managed settings
     earlier: tuple = ()  # argument lists that `claude -p` runs first
+    plugins_are_off: bool = False
     lacking: tuple = ()  # fields that only this scenario is without
 
 
@@ -62,6 +64,8 @@ def run(scenario, claude, backend=None):
     """Run print mode, or with a `backend`, us."""
     with StandIn() as api, Home(api.url) as home:
         home.env |= scenario.env
+        if scenario.plugins_are_off:
+            switch_plugins_off(home)
         for name, content in scenario.files.items():
             home.write(name, content)
         command = print_mode = Command(home, claude, "-p")
@@ -90,7 +94,7 @@ def run(scenario, claude, backend=None):
         paths = (path for path in home.project.rglob("*") if path.is_file())
         files = {str(path.relative_to(home.project)): path.read_text() for path in paths}
         stdout = [json.loads(line) for line in done.stdout.split("\n") if line] if is_json else None
-        requests = [_gist(request) for request in api.requests]
+        requests = [_gist(request) for request in api.requests if request.prompt != "quota"]
         # Each request holds its own history, and those of subagents come in no fixed order.
         requests = sorted(scrub(requests), key=json.dumps)
         return Outcome(done.code, *scrub([stdout or done.stdout, done.stderr, files]), requests)
@@ -128,7 +132,7 @@ def _gist(request):
             if message["role"] != "system" and not is_reminder and _reword(text) != "":
                 said.append(text)
     mentions = re.findall(r"marker-\w+", json.dumps(request.body))
-    tools = sorted(name.replace("StructuredAnswer", "StructuredOutput") for name in request.tools)
+    tools = sorted(re.sub(*_RANDOM[-1], name) for name in request.tools)
     model = request.body["model"]
     return {"model": model, "said": said, "markers": sorted(set(mentions)), "tools": tools}
 

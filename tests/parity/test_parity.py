@@ -57,3 +57,13 @@ def test_under_managed_policy(name, claude_path):
     assert_same(
         run(scenario, claude_path, "auto"), run(scenario, claude_path), NOT_UNDER_MANAGED_POLICY
     )
+
+
+@pytest.mark.parametrize("name", quick("acceptEdits", "max turns", "skill", others=ON_THE_RELAY))
+def test_with_plugins_off(name, claude_path):
+    """Each is the same, or is refused before any request."""
+    scenario = dataclasses.replace(ON_THE_RELAY[name], plugins_are_off=True)
+    ours = run(scenario, claude_path, "auto")
+    if (ours.code, ours.requests) == (2, []) and "needs our plugin" in ours.stderr:
+        pytest.skip("refused")
+    assert_same(ours, run(scenario, claude_path), {*NOT_IN_A_TRANSCRIPT, *scenario.lacking})
