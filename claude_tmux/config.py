@@ -47,6 +47,7 @@ class AtLaunch:
     others: dict[str, tuple[str, ...]] = {}  # by field
     unknown: tuple[str, ...] = ()  # flags for a Claude Code that is newer than our table
     why_no_relay: str = ""  # once a start has shown that our plugin does not load
+    hook_events: tuple[str, ...] = ()  # those for which Claude Code runs our ordinary hooks
     watch: bool = False
     ask: bool = False
     keep: bool = False
@@ -179,3 +180,8 @@ class Config(AtLaunch, PerCall, Conversation):
     @property
     def calls_prompt_tool(self) -> bool:
         return self.prompt_tool not in ("", "stdio")
+
+    @property
+    def has_decider(self) -> bool:
+        """Whether a person, a tool or a callback may answer permission requests."""
+        return bool(self.ask or self.prompt_tool or "PermissionRequest" in self.hooks)

@@ -59,7 +59,10 @@ def peer_pid(connection: _socket.socket) -> int | None:
         credentials = connection.getsockopt(_socket.SOL_SOCKET, _socket.SO_PEERCRED, 12)
         return int.from_bytes(credentials[:4], sys.byteorder)
     elif sys.platform == "darwin":
-        return connection.getsockopt(0, 2)  # SOL_LOCAL, LOCAL_PEERPID
+        try:
+            return connection.getsockopt(0, 2)  # SOL_LOCAL, LOCAL_PEERPID
+        except OSError as error:  # once it has closed its end
+            raise ConnectionResetError(error.errno, error.strerror) from None
     else:
         return None
 

@@ -1,9 +1,11 @@
 #include "child.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -15,7 +17,10 @@
 #include <sys/syscall.h>
 #endif
 
-enum { FIRST_PRIVATE_FD = STDERR_FILENO + 1 };
+enum {
+    FIRST_PRIVATE_FD = STDERR_FILENO + 1,
+    FD_MARGIN = 1024, /* for what other threads open between our look and the fork */
+};
 
 /* In a host whose stdout is closed, a new descriptor would take its number and all it prints. */
 static int make_private(int fd) {
@@ -36,10 +41,21 @@ int child_pipe(int ends[2]) {
     return -1;
 }
 
+/* Above every open descriptor. The limit itself can be a million or endless, and Darwin can close
+ * them only one by one. */
+static int fd_ceiling(void) {
+    int highest = 0;
+    DIR *listing = opendir("/dev/fd");
+    for (struct dirent *entry; listing && (entry = readdir(listing));)
+        if (atoi(entry->d_name) > highest) highest = atoi(entry->d_name);
+    if (listing) closedir(listing);
+    return highest + FD_MARGIN;
+}
+
 /* From here to `become`, the code runs after the fork: async-signal-safe calls only. */
 
-static void close_from(int first, long limit) {
-#ifdef SYS_close_range
+static void close_from(int first, int limit) {
+#if defined(SYS_close_range) && !defined(AS_ON_DARWIN)
     if (syscall(SYS_close_range, first, ~0U, 0) == 0) return;
 #endif
     for (int fd = first; fd < limit; fd++) close(fd);
@@ -58,7 +74,7 @@ static _Noreturn void fail(int report, enum term_step step) {
     _exit(write(report, &failure, sizeof failure) < 0 ? 126 : 127);
 }
 
-static _Noreturn void become(const struct term_program *program, int report, long fd_limit) {
+static _Noreturn void become(const struct term_program *program, int report, int fd_limit) {
     if (dup2(report, FIRST_PRIVATE_FD) < 0) fail(report, TERM_PTY);
     report = FIRST_PRIVATE_FD;
     fcntl(report, F_SETFD, FD_CLOEXEC);
@@ -86,7 +102,7 @@ static int has_failed(int report, struct term_failure *failure) {
 
 pid_t child_spawn(const struct term_program *program, int *master, struct term_failure *failure) {
     struct winsize size = {.ws_col = program->columns, .ws_row = program->rows};
-    long fd_limit = sysconf(_SC_OPEN_MAX);
+    int fd_limit = fd_ceiling();
     int report[2];
     if (child_pipe(report) < 0) {
         *failure = (struct term_failure){TERM_PTY, errno};

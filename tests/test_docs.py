@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from claude_tmux import flags
-from claude_tmux.claude.capabilities import NEEDS
+from claude_tmux.claude.capabilities import CALLBACKS, HOOK_EVENTS, HOOKS, NEEDS, PLUGIN
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -32,7 +32,9 @@ def test_each_of_print_modes_flags_has_its_status():
         relay, transcript = statuses[flag.name]
         refused = flag.role == flags.REFUSED
         assert (relay == "refused") == refused, flag.name
-        assert (transcript == "refused") == (refused or flag.field in NEEDS), flag.name
+        needs = NEEDS.get(flag.field)
+        assert (transcript == "refused") == (refused or needs in (PLUGIN, HOOK_EVENTS)), flag.name
+        assert ("with hooks" in transcript) >= (needs in (HOOKS, CALLBACKS)), flag.name
         assert ("passed" in (relay, transcript)) == (flag.role == flags.PASSED), flag.name
 
 

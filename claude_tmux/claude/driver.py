@@ -29,19 +29,22 @@ from claude_tmux.terminal import Terminal
 from claude_tmux.waiting import Background, Changes, first, in_thread
 
 if TYPE_CHECKING:
+    import psutil
+
     from claude_tmux.claude.bridge_host import BridgeHost
     from claude_tmux.claude.mirror import Mirror
 
 # Claude Code's exit codes when it has ended its own tools: on request, on SIGHUP and on SIGTERM.
 _TIDY = (0, 129, 143)
 _STOPPED = (143, -15)  # by SIGTERM, after its start-up or during it
+_LONG_RUNNING = 1  # seconds after which a tool is worth the cost of finding its processes
 _STUCK = 5  # seconds that a dialog may stay open with nobody to answer it
 
 
 class Restart(Exception):
     """Claude Code must be started again, with these fields in its config."""
 
-    def __init__(self, why: str, **fields: str) -> None:
+    def __init__(self, why: str, **fields: object) -> None:
         super().__init__(why)
         self.fields = fields
 
@@ -104,6 +107,8 @@ class Driver(ABC):
         self._key_source: asyncio.Task[str | None] | None = None
         if config.shows_messages:  # while Claude Code boots
             self._key_source = self._tasks.start(in_thread(self._print_mode.key_source))
+        self._descendants: set[psutil.Process] = set()
+        self._noting: asyncio.Task[None] | None = None
         self._bridges: BridgeHost | None = None
         self._mirror: Mirror | None = None
         if config.session_mirror and config.output_format == "stream-json":
@@ -259,16 +264,30 @@ class Driver(ABC):
             from claude_tmux.registry import processes
 
             if is_untidy:
-                processes.kill_leftovers(self.status)
+                processes.kill_leftovers(self.status, self._descendants)
             # Print mode ends these too, though not the daemons that a tool or a hook has left.
-            processes.kill_trees(self._log.background_hooks, self.status.id)
+            processes.kill_trees(self._log.background_hooks, self.status.id, self._descendants)
 
     def _emit(self, event: ev.Event) -> None:
         if self._mirror and isinstance(event, ev.Hook) and event.name == "SessionStart":
             self._mirror.sessions.add(event.input["session_id"])
         if not self._stopping:
+            if isinstance(event, ev.Row) and not self._noting:
+                self._noting = self._tasks.start(self._note_descendants())
             self._owner.receive(event)
             self._changes.notify()
+
+    async def _note_descendants(self) -> None:
+        await asyncio.sleep(_LONG_RUNNING)
+        self._noting = None
+        self._descendants = await in_thread(self._living_descendants)
+
+    def _living_descendants(self) -> set[psutil.Process]:
+        from claude_tmux.registry.processes import descendants
+
+        return {each for each in self._descendants if each.is_running()} | descendants(
+            self.status.pid
+        )
 
     def _fault(self, error: BaseException) -> None:
         if not self._stopping:

@@ -70,7 +70,7 @@ def _turns_all_off(config: Config) -> str:
 def answers_permissions(config: Config, why_no_hooks: str) -> bool:
     """Hooks run side by side, so our no could overtake the yes of a hook of the user's."""
     has_rival = settings.by_source(config, "hooks", "PermissionRequest")
-    return not why_no_hooks and bool(config.ask or config.prompt_tool or not has_rival)
+    return not why_no_hooks and (config.has_decider or not has_rival)
 
 
 def check(config: Config, mode: str, lacks: dict[str, str], why_no_hooks: str) -> None:
@@ -126,10 +126,13 @@ def way_in(
     return text, True
 
 
-def failing_closed(config: Config, mode: str, has_hook: bool) -> Config:
+def failing_closed(config: Config, mode: str, release: str) -> Config:
     """A config under which nothing asks, unless our hook is there to answer."""
+    has_hook = "PermissionRequest" in config.hook_events
     has_person = has_hook and (config.ask or config.prompt_tool)
-    hidden = (*config.disallowed_tools, *NOT_IN_PRINT_MODE, *(() if has_person else NEED_A_PERSON))
+    hidden = (*config.disallowed_tools, *(() if has_person else NEED_A_PERSON))
+    if not releases.is_before(releases.RELAY, release):  # older ones would warn of an unknown tool
+        hidden += tuple(NOT_IN_PRINT_MODE)
     mode = mode if has_hook or mode == BYPASS else "dontAsk"
     may_bypass = config.may_bypass and mode != "plan"  # on offer, it undoes plan mode
     return replace(config, permission_mode=mode, disallowed_tools=hidden, may_bypass=may_bypass)

@@ -4,16 +4,28 @@ from __future__ import annotations
 
 import os
 
+from claude_tmux.own_programs import python_command
 from claude_tmux.sockets import connect
 
 ADDRESS = "hooks"  # a file in the run's folder: a token, then where the host listens
 
+_FOR_EVER = 2_000_000  # seconds: a hook that times out is skipped, and a person may take days
 _GONE = "claude-tmux is no longer running"
 _STOP = f'{{"continue": false, "stopReason": "{_GONE}"}}'
 _DENIALS = {
     "PermissionRequest": f'"decision": {{"behavior": "deny", "message": "{_GONE}"}}',
     "PreToolUse": f'"permissionDecision": "deny", "permissionDecisionReason": "{_GONE}"',
 }
+
+
+def settings(folder: str, events: tuple[str, ...]) -> dict[str, list[dict[str, object]]]:
+    """What goes under `hooks`, for a run in this folder."""
+
+    def entry(event: str) -> dict[str, object]:
+        command, *args = python_command(__name__, folder, event)
+        return {"type": "command", "command": command, "args": args, "timeout": _FOR_EVER}
+
+    return {event: [{"hooks": [entry(event)]}] for event in events}
 
 
 def main(folder: str, event: str) -> None:

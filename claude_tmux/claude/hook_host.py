@@ -8,41 +8,54 @@ from __future__ import annotations
 
 import asyncio
 import hmac
+import itertools
 import os
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable
 
 from claude_tmux.claude import hook
 from claude_tmux.codec import Json, decode, encode, present
-from claude_tmux.own_programs import python_command
 from claude_tmux.registry.folder import RunFolder
+from claude_tmux.rules import events as ev
 from claude_tmux.rules.hooks import SAME_NAME, VERDICTS
 from claude_tmux.server import Server
 from claude_tmux.sockets import Listener
 from claude_tmux.waiting import OnFault, first
-
-_FOR_EVER = 2_000_000  # seconds: a hook that times out is skipped, and a person may take days
 
 
 class HookHost:
     """`handle` turns a hook's input into a plugin's result. It is cancelled if the hook is."""
 
     def __init__(
-        self, folder: RunFolder, handle: Callable[[Json], Awaitable[Json]], on_fault: OnFault
+        self,
+        folder: RunFolder,
+        handle: Callable[[Json], Awaitable[Json]],
+        emit: Callable[[ev.Event], None],
+        on_fault: OnFault,
     ) -> None:
         folder.remove("hook")
         listener = Listener(os.path.join(folder.path, "hook"))
         folder.write(hook.ADDRESS, f"{listener.token} {listener.address}")
-        self._folder, self._token, self._handle = folder.path, listener.token.encode(), handle
+        self._token, self._handle, self._emit = listener.token.encode(), handle, emit
+        self._answers: dict[int, asyncio.Future[Json]] = {}
+        self._numbers = itertools.count(1)
         self.server = Server(listener, self._serve, on_fault)
 
-    def settings(self, events: Iterable[str]) -> dict[str, list[Json]]:
-        """What goes under `hooks`."""
+    def answer(self, order: ev.Answer) -> None:
+        if answer := self._answers.pop(order.id, None):
+            answer.set_result(order.value)
 
-        def entry(event: str) -> Json:
-            command, *args = python_command(hook.__name__, self._folder, event)
-            return {"type": "command", "command": command, "args": args, "timeout": _FOR_EVER}
+    async def ask(self, event: ev.Event) -> Json:
+        """Put a question to the rules. Its id is below zero, unlike the relay's."""
+        event.id, event.at = -next(self._numbers), ev.now()
+        answer = self._answers[event.id] = asyncio.Future()
+        try:
+            self._emit(event)
+            return await answer
+        finally:
+            self._answers.pop(event.id, None)
 
-        return {event: [{"hooks": [entry(event)]}] for event in events}
+    async def ask_about(self, given: Json) -> Json:
+        return await self.ask(ev.Hook(given["hook_event_name"], _as_input(given), began=ev.now()))
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         token, _, size = (await reader.readline()).partition(b" ")
@@ -54,7 +67,7 @@ class HookHost:
             return
 
         async def answer() -> bytes:
-            output = as_output(given["hook_event_name"], await self._handle(given))
+            output = _as_output(given["hook_event_name"], await self._handle(given))
             # Whatever a hook prints is stored, and some events give it to the model.
             writer.write((encode(output) if output else b"") + b"\n")
             await writer.drain()
@@ -63,7 +76,7 @@ class HookHost:
         await first(answer(), reader.read())
 
 
-def as_input(given: Json) -> Json:
+def _as_input(given: Json) -> Json:
     """A plugin sees PreToolUse as the tool call itself."""
     if given["hook_event_name"] != "PreToolUse":
         return given
@@ -71,7 +84,7 @@ def as_input(given: Json) -> Json:
     return {**given["tool_input"], **envelope, **present({"agentId": given.get("agent_id")})}
 
 
-def as_output(event: str, result: Json) -> Json:
+def _as_output(event: str, result: Json) -> Json:
     """The reverse of `rules.hooks.merge`."""
     specific = {name: result[name] for name in SAME_NAME if name in result}
     if context := result.get("additionalContext"):

@@ -8,18 +8,16 @@ import time
 
 from claude_tmux import flags
 from claude_tmux.argv import spell
-from claude_tmux.claude import extras, fallback, history, modes, releases, settings
+from claude_tmux.claude import extras, fallback, history, hook, modes, releases, settings
 from claude_tmux.claude.capabilities import refusal, without_plugin
 from claude_tmux.claude.program import find_claude
 from claude_tmux.config import Config, replace
 from claude_tmux.errors import InputError, StartupError
 from claude_tmux.names import SETTINGS_FILE, new_id
 from claude_tmux.registry import MARK
-from claude_tmux.registry.folder import RunFolder
+from claude_tmux.registry.folder import MOVED_BY, RunFolder
 from claude_tmux.sockets import Listener
 from claude_tmux.terminal import Program, Terminal, spawn
-
-Hooks = dict[str, list[dict[str, object]]]  # as in a settings file
 
 PLUGIN = os.path.join(os.path.dirname(os.path.abspath(__file__)), "plugin")
 
@@ -85,20 +83,19 @@ class Launch:
             listener.socket.close()
         self.folder.close()
 
-    def start(
-        self, prompt: str | None, is_argument: bool = False, hooks: Hooks | None = None
-    ) -> None:
+    def start(self, prompt: str | None, is_argument: bool = False) -> None:
         try:
-            self.terminal = self._spawn(prompt, is_argument, hooks or {})
+            self.terminal = self._spawn(prompt, is_argument)
         except BaseException as error:
             self.close()
             if isinstance(error, OSError):
                 raise _cannot_write(error) from None
             raise
 
-    def _spawn(self, prompt: str | None, is_argument: bool, hooks: Hooks) -> Terminal:
+    def _spawn(self, prompt: str | None, is_argument: bool) -> Terminal:
         config, folder = self.config, self.folder
         env = {**environment(config), MARK: folder.name}
+        hooks = hook.settings(folder.path, config.hook_events)
         # On Windows, in a folder that is not yet trusted, 2.1.358 wants the settings to come first.
         ours = folder.write(SETTINGS_FILE, extras.settings_file(config, self.mode, hooks))
         argv = [self.claude, *spell("settings", ours), *spell("debug_file", self.debug_log)]
@@ -110,7 +107,7 @@ class Launch:
                 config = replace(config, permission_mode=config.permission_mode or self.mode)
             config = replace(config, may_bypass=config.may_bypass and self.may_bypass)
         else:
-            config = fallback.failing_closed(config, self.mode, "PermissionRequest" in hooks)
+            config = fallback.failing_closed(config, self.mode, self.release)
         if self.resumed:
             argv += spell("resume", self.resumed) + spell("fork_session") * config.fork_session
         if self.session_id != self.resumed:
@@ -174,5 +171,5 @@ def environment(config: Config) -> dict[str, str]:
 
 def _cannot_write(error: OSError) -> StartupError:
     return StartupError(
-        f"cannot set up the run's folder ({error}): make room, or set TMUX_TMPDIR to another one"
+        f"cannot set up the run's folder ({error}): make room, or set {MOVED_BY} to another one"
     )

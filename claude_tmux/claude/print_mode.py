@@ -32,7 +32,7 @@ def asked_alone(config: Config, claude: str, env: dict[str, str], subtype: str) 
     try:
         with (
             closing(RunFolder(config.env, config.cwd)) as folder,
-            closing(PrintMode(config, claude, env, folder)) as print_mode,
+            closing(PrintMode(config.without_flags("agents"), claude, env, folder)) as print_mode,
         ):
             return print_mode.ask({"subtype": subtype})[0]
     except (ControlError, OSError) as error:

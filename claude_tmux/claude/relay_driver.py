@@ -10,6 +10,7 @@ from claude_tmux.claude import (
     capabilities,
     commands,
     extras,
+    fallback,
     modes,
     relay as wire,
     releases,
@@ -19,7 +20,8 @@ from claude_tmux.claude import (
 )
 from claude_tmux.claude.completer import Completer
 from claude_tmux.claude.driver import Driver, Restart
-from claude_tmux.claude.launch import Launch
+from claude_tmux.claude.hook_host import HookHost
+from claude_tmux.claude.launch import Launch, environment
 from claude_tmux.claude.prompt_box import PLACEHOLDER, WITHDRAWN, PromptBox
 from claude_tmux.claude.queries import Queries
 from claude_tmux.claude.start_up import Owner
@@ -32,7 +34,7 @@ from claude_tmux.protocol.prompt import Prompt
 from claude_tmux.registry import lineage
 from claude_tmux.rules import events as ev
 from claude_tmux.rules.held import DISPLAY
-from claude_tmux.waiting import first
+from claude_tmux.waiting import first, in_thread
 
 _SWITCH = "Anthropic's remote switch for plugins"
 _GOES_ON = ("clear", "resume", "unload")  # why a conversation may end while its process does not
@@ -55,6 +57,10 @@ class RelayDriver(Driver):
         self._queries = Queries(self._relay, launch, self._print_mode)
         self._hello: wire.Hello | None = None
         self._ready = self._hears_hooks = False
+        self._hooks: HookHost | None = None
+        self._runs_our_hooks = self._is_released = False
+        if launch.config.hook_events:
+            self._hooks = HookHost(launch.folder, self._hook, self._completer.pass_on, self._fault)
         self._spawned()
 
     @property
@@ -82,6 +88,8 @@ class RelayDriver(Driver):
 
     def obey(self, order: ev.Order) -> None:
         match order:
+            case ev.Answer() if self._hooks and order.id < 0:
+                self._hooks.answer(order)
             case ev.Answer():
                 self._relay.answer(order.id, order.value)
             case ev.Abort():  # it is refused if the turn has ended by itself, which is as good
@@ -98,6 +106,7 @@ class RelayDriver(Driver):
     async def release(self) -> None:
         await self.unpark()
         theirs = {name: self.launch.config.variable(name) or None for name in extras.RESTORED}
+        self._is_released = True
         await self._relay.call("release", present(theirs))
 
     async def attend(self, by_a_person: bool) -> None:
@@ -126,6 +135,7 @@ class RelayDriver(Driver):
         if not self._hears_hooks:
             self.kind, self.lacks = "relay, under managed policy", capabilities.UNDER_MANAGED_POLICY
             await self._tell_session()
+            await self._use_ordinary_hooks(plan["asks"])
         if displays:
             if self.lacks:  # it may be there to redact the output
                 raise capabilities.refusal(
@@ -138,6 +148,32 @@ class RelayDriver(Driver):
             await self._queries.rewind(config.resume_session_at)
         if hello.agent_type:  # Claude Code submits an initial prompt ahead of ours
             await self.park()
+
+    async def _use_ordinary_hooks(self, asks: list[str]) -> None:
+        """For what managed policy keeps from plugins, but only where it allows users' hooks."""
+        config, launch = self._owner.config, self.launch
+        if not config.has_decider:
+            asks = [name for name in asks if name != "PermissionRequest"]
+        if self._hooks:
+            await self._changes.until(lambda: self._runs_our_hooks)
+            self.lacks = {capabilities.HOOK_EVENTS: self.lacks[capabilities.HOOK_EVENTS]}
+        elif asks and not await in_thread(
+            lambda: fallback.why_no_hooks(config, launch.claude, environment(config))
+        ):
+            raise Restart(
+                "managed policy needs ordinary hooks", hook_events=("SessionStart", *asks)
+            )
+
+    async def _hook(self, given: Json) -> Json:
+        assert self._hooks
+        if given["hook_event_name"] == "SessionStart":
+            self._runs_our_hooks = True
+            self._changes.notify()
+        elif self._is_released and given["hook_event_name"] != "PermissionRequest":
+            return {}
+        else:
+            await self._relay.call("session.id")  # by its answer, we have all earlier events
+        return await self._hooks.ask_about(given)
 
     async def _watch_plugins_load(self) -> None:
         """New output nearly always prompts a look first, but none need follow the log's line."""
@@ -305,6 +341,8 @@ class RelayDriver(Driver):
     async def _disconnect(self) -> None:
         await super()._disconnect()
         await self._relay.server.close()
+        if self._hooks:
+            await self._hooks.server.close()
 
     def _fault(self, error: BaseException) -> None:
         if isinstance(error, wire.RelayLost):  # the exit, if it comes, says more

@@ -7,7 +7,6 @@ the relay would have asked. `fallback` refuses what cannot be done this way.
 from __future__ import annotations
 
 import asyncio
-import itertools
 import os
 from collections.abc import Callable
 
@@ -16,7 +15,7 @@ import msgspec
 from claude_tmux.claude import capabilities, commands, fallback, history, transcript as records
 from claude_tmux.claude.answer_tool import AnswerTool
 from claude_tmux.claude.driver import Driver
-from claude_tmux.claude.hook_host import HookHost, as_input
+from claude_tmux.claude.hook_host import HookHost
 from claude_tmux.claude.launch import Launch
 from claude_tmux.claude.mcp import until_connected
 from claude_tmux.claude.program import config_folder
@@ -26,11 +25,12 @@ from claude_tmux.claude.start_up import Owner
 from claude_tmux.claude.translator import Translator
 from claude_tmux.claude.watcher import Watcher
 from claude_tmux.codec import Json, decode
+from claude_tmux.config import replace
 from claude_tmux.errors import ProcessError
 from claude_tmux.protocol.prompt import Prompt
 from claude_tmux.rules import events as ev
 from claude_tmux.rules.rows import as_checked
-from claude_tmux.rules.structured import SERVER as ANSWER_SERVER
+from claude_tmux.rules.structured import MCP_TOOL, SERVER as ANSWER_SERVER
 from claude_tmux.waiting import first, in_thread
 
 _SAVED_WITHIN = 5  # seconds after which a hook no longer waits for the transcript
@@ -51,9 +51,7 @@ class TranscriptDriver(Driver):
         self._state = ev.State("idle")
         self._follower: records.Follower | None = None
         self._plan: Json = {}
-        self._hooks: HookHost | None = None
-        self._answers: dict[int, asyncio.Future[Json]] = {}
-        self._numbers = itertools.count(1)
+        self._hooks = HookHost(launch.folder, self._hook, self._emit, self._fault)
         self._asked: set[str] = set()  # the calls whose permission has been requested
         self._steps = 0  # requests that the rules know of
         self._hears_hooks = self._is_released = self._is_aborted = False
@@ -70,8 +68,7 @@ class TranscriptDriver(Driver):
     def obey(self, order: ev.Order) -> None:
         match order:
             case ev.Answer():
-                if answer := self._answers.pop(order.id, None):
-                    answer.set_result(order.value)
+                self._hooks.answer(order)
             case ev.Abort():  # the next turn takes a new process anyway
                 self._is_aborted = True
                 self.terminal.terminate()
@@ -95,17 +92,15 @@ class TranscriptDriver(Driver):
         text, is_argument = fallback.way_in(prompt, config, is_skill, self.lacks)
         path = self._transcript()
         self._follower = records.Follower(path, os.path.getsize(path)) if path else None
-        hooks = {}
         if not launch.why_no_hooks:
-            self._hooks = HookHost(launch.folder, self._hook, self._fault)
             events = ["SessionStart", *self._plan["asks"]] + ["PostToolBatch"] * self._counts
             if not fallback.answers_permissions(config, launch.why_no_hooks):
                 events.remove("PermissionRequest")
-            hooks = self._hooks.settings(events)
+            launch.config = replace(launch.config, hook_events=tuple(events))
         if tool := self._plan["tool"]:
-            self._answer_tool = AnswerTool(tool, lambda given: self._ask(ev.Output(given)))
+            self._answer_tool = AnswerTool(tool, self._judge)
             launch.config = self._answer_tool.added_to(launch.config)
-        launch.start(text, is_argument, hooks)
+        launch.start(text, is_argument)
         self._spawned()
         self._tasks.start(self._follow(self.terminal.pid))
         await self._start_up.see_through(self.terminal, self._changes.until(lambda: self.started))
@@ -136,8 +131,7 @@ class TranscriptDriver(Driver):
 
     async def _disconnect(self) -> None:
         await super()._disconnect()
-        if self._hooks:
-            await self._hooks.server.close()
+        await self._hooks.server.close()
 
     # The transcript
 
@@ -205,16 +199,21 @@ class TranscriptDriver(Driver):
             await self._saved(lambda: self.started)
         elif is_main and any(calls):
             await self._saved(lambda: self._translator.seen.issuperset(calls))
-        result = await self._ask(ev.Hook(name, as_input(given), began=ev.now()))
+        result = await self._hooks.ask_about(given)
         if name == "PostToolBatch" and is_main and self._counts:
-            while self._steps < self._translator.responses:
-                self._steps += 1
-                self._emit(ev.Step(self._steps))
-            if self._answer_tool and self._answer_tool.has_answer:
-                return result | _STOP
-            self._steps += 1
-            return result if await self._ask(ev.Step(self._steps)) else result | _STOP
+            has_answer = self._answer_tool and self._answer_tool.has_answer
+            return result | _STOP if has_answer or not await self._may_request() else result
         return result
+
+    async def _may_request(self) -> bool:
+        """Tell the rules of the requests that no hook came before, and ask about the next."""
+        while self._steps < self._translator.responses:
+            self._steps += 1
+            self._emit(ev.Step(self._steps))
+        self._steps += 1
+        may = await self._hooks.ask(ev.Step(self._steps))
+        self._emit(ev.StepEnd())  # the transcript has its usage, so nothing need wait for that
+        return bool(may)
 
     async def _permission(self, given: Json) -> Json:
         """The hook is not told which call it is about, and whoever answers needs to know."""
@@ -230,20 +229,17 @@ class TranscriptDriver(Driver):
         if config.ask or config.prompt_tool:
             if "agent_id" not in given:
                 await self._saved(find)
-            call = ("agent_id" not in given and find()) or f"unknown_{next(self._numbers)}"
+            call = ("agent_id" not in given and find()) or f"unknown_{len(self._asked)}"
             self._asked.add(call)
             self._emit(ev.ToolCheck(call, tool, arguments, decision="ask"))
         try:
-            return await self._ask(ev.Hook("PermissionRequest", given, began=ev.now()))
+            return await self._hooks.ask_about(given)
         finally:
             if call:  # which closes the question. If it was denied, the transcript will say.
                 self._emit(ev.ToolRun(call))
 
-    async def _ask(self, event: ev.Event) -> Json:
-        event.id, event.at = next(self._numbers), ev.now()
-        answer = self._answers[event.id] = asyncio.Future()
-        try:
-            self._emit(event)
-            return await answer
-        finally:
-            self._answers.pop(event.id, None)
+    async def _judge(self, output: Json) -> Json:
+        await self._saved(
+            lambda: any(c["name"] == MCP_TOOL for c in self._translator.calls.values())
+        )
+        return await self._hooks.ask(ev.Output(output))

@@ -11,6 +11,7 @@ from claude_tmux.codec import Json
 from claude_tmux.names import TASK_NOTIFICATION, new_id
 from claude_tmux.rules import events as ev
 from claude_tmux.rules.rows import SYNTHETIC, as_checked, is_interruption
+from claude_tmux.rules.structured import MCP_TOOL
 from claude_tmux.rules.usage import counts
 
 
@@ -76,6 +77,11 @@ class Translator:
 
     def _user(self, record: records.User, at: int) -> Iterator[ev.Event]:
         blocks = record.message.blocks
+        match blocks:  # print mode's tool for structured output gives a plain string
+            case [{"tool_use_id": call, "content": [{"text": text}]} as block] if (
+                self.calls.get(call, {}).get("name") == MCP_TOOL
+            ):
+                blocks, record.tool_use_result = [block | {"content": text}], text
         message = ev.Message("user", content=blocks, is_meta=record.is_meta)
         results = [block["tool_use_id"] for block in blocks if block["type"] == "tool_result"]
         if not self._in_turn:

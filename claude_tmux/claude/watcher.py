@@ -12,6 +12,8 @@ from watchdog.events import FileSystemEvent, FileSystemEventHandler
 from watchdog.observers import Observer
 from watchdog.observers.api import ObservedWatch
 
+_WATCH_BEGINS = 0.5  # seconds. On macOS it does so in the background, and can miss the first write.
+
 
 class _Watches:
     """All of a process's. An observer that is stopped early leaks descriptors (watchdog 7.1)."""
@@ -65,6 +67,7 @@ class Watcher(FileSystemEventHandler):
         if folder not in self._watched:
             self._watched[folder] = self._watches.add(self, folder)
             self._changed.set()  # for whatever happened there before we looked
+            self._loop.call_later(_WATCH_BEGINS, self._changed.set)
 
     async def changed(self) -> None:
         await self._changed.wait()

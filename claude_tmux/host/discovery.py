@@ -16,7 +16,7 @@ from claude_tmux.config import Config
 from claude_tmux.flags import BY_FIELD
 from claude_tmux.host import Miss, security, spawning, wire
 from claude_tmux.registry import GRACE
-from claude_tmux.registry.folder import root, sweep, wait_for_lock
+from claude_tmux.registry.folder import is_elevated, root, sweep, wait_for_lock
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -48,7 +48,9 @@ def _reach(config: Config) -> socket:
                 if dialled[1] == wire.WELCOME:
                     return dialled[0]
                 dialled[0].close()
-                raise Miss("the daemon is in another sandbox")
+                is_full = dialled[1] == wire.FULL
+                why = "is out of descriptors" if is_full else "is in another sandbox"
+                raise Miss(f"the daemon {why}")
     except OSError as error:
         raise Miss(f"cannot reach the daemon: {error}") from None
     raise Miss("the daemon did not start")
@@ -71,6 +73,8 @@ def end(env: dict[str, str], name: str) -> None:
 
 
 def _check_it_can_travel(config: Config) -> None:
+    if is_elevated():
+        raise Miss("any program of the user's could reach a daemon that is elevated")
     for field in _COLD_FLAGS:
         if config.given(field) is not None:
             raise Miss(f"{BY_FIELD[field].name} needs a Claude Code of its own")

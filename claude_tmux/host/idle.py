@@ -93,6 +93,10 @@ class Waiting:
     def runs(self) -> list[IdleRun]:
         return list(self._timers)
 
+    @property
+    def count(self) -> int:
+        return len(self._timers)
+
     def put(self, idle: IdleRun, room: int) -> None:
         self._timers[idle] = self.tasks.start(self._expire(idle))
         self.trim(room)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import sys
 from collections.abc import AsyncIterator
 
 from claude_tmux.claude.capabilities import PLUGIN
@@ -23,6 +24,8 @@ from claude_tmux.protocol.client import Client
 from claude_tmux.runner.run import Run
 from claude_tmux.waiting import Background, OnFault, in_thread
 
+_DESCRIPTORS = 24  # that a run may need at once, and the daemon itself
+
 
 class Pool:
     """`head_start` was launched for the call that started the daemon, which is due any moment."""
@@ -32,8 +35,18 @@ class Pool:
         self._tasks = Background(on_fault)
         self._restocks = Background(on_fault)
         self._is_draining = False
+        self._calls, self._capacity = 0, _capacity()
         self._spares = Spares(on_fault)
         self._conversations = Conversations(on_fault)
+
+    def reserve(self) -> bool:
+        """Find descriptors for one more call, or False if it must run cold."""
+        if has_room := self._calls < self._capacity:
+            self._calls += 1
+        return has_room
+
+    def unreserve(self) -> None:
+        self._calls -= 1
 
     @contextlib.asynccontextmanager
     async def lend(self, config: Config, client: Client) -> AsyncIterator[Lease]:
@@ -57,6 +70,7 @@ class Pool:
                 client.trace(f"miss: {miss}")
                 if resumed and not head_start:
                     await in_thread(lambda: claim(config, resumed))
+                await self._evict()
                 run = await HostedRun.started(config, head_start)
                 snapshot = self._tasks.start(in_thread(lambda: _snapshot_of(run.driver.launch)))
             except BaseException:
@@ -96,6 +110,16 @@ class Pool:
         await self._tasks.cancel()
         await self.drain()
 
+    def _idle_room(self) -> int:
+        return self._capacity - self._calls - self._spares.count - self._conversations.count
+
+    async def _evict(self) -> None:
+        """End idle runs until each call has its descriptors: spares first, then the oldest."""
+        for waiting in (self._spares, self._conversations):
+            if (excess := -self._idle_room()) > 0:
+                waiting.trim(max(0, len(waiting.runs) - excess))
+                await waiting.endings.wait()
+
     def _take_head_start(self, config: Config | None) -> Launch | None:
         """It is good only for the very first call: a later one could find it behind."""
         launch, self._head_start = self._head_start, None
@@ -126,12 +150,29 @@ class Pool:
             await lease.lull_after_start()
             driver = lease.run.driver
             is_alike = key_of(lease.run.config) == key_of(config)
-            if driver.started and is_alike and not (PLUGIN in driver.lacks or driver.launch.bridge):
+            has_room = self._idle_room() > 0
+            if (
+                driver.started
+                and is_alike
+                and has_room
+                and not (PLUGIN in driver.lacks or driver.launch.bridge)
+            ):
                 await self._spares.add(config)
         while await lease.lull_after_tool():
             await self._spares.renew(config.cwd)
         await asyncio.sleep(LULL)  # hooks change files too, but the next call may be starting
         await self._spares.renew(config.cwd)
+
+
+def _capacity() -> int:
+    """How many runs fit. Raising the limit would raise each Claude Code's too."""
+    if sys.platform == "win32":
+        return sys.maxsize
+    else:
+        import resource
+
+        limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+        return sys.maxsize if limit < 0 else limit // _DESCRIPTORS - 1
 
 
 def _snapshot_of(launch: Launch) -> Snapshot | None:

@@ -16,15 +16,15 @@ _NAMESPACES = ("cgroup", "ipc", "mnt", "net", "pid", "user", "uts")
 _FILES = ("status", "limits", "cgroup", "attr/current")
 _CONFINEMENT = (b"Uid", b"Gid", b"Groups", b"CapEff", b"NoNewPrivs", b"Seccomp")
 _STATUS = (*_CONFINEMENT, b"Umask", b"Cap", b"Cpus_allowed:")
+# Where a process was begun decides whether it gets the Keychain, and which privacy grants.
+MACOS_SESSION = ("SECURITYSESSIONID", "XPC_SERVICE_NAME", "__CFBundleIdentifier")
 _RESOURCES = ("limits", "cgroup")
 
 
 def own() -> list[object]:
     """This process's, as far as it can tell at no cost."""
     if sys.platform == "win32":
-        import ctypes
-
-        return [os.environ.get("SESSIONNAME"), ctypes.windll.shell32.IsUserAnAdmin()]
+        return [os.environ.get("SESSIONNAME")]
     elif sys.platform == "linux":
         return [*_of(os.getpid()), os.nice(0)]
     else:
@@ -32,7 +32,8 @@ def own() -> list[object]:
 
         os.umask(umask := os.umask(0o077))
         limits = [resource.getrlimit(limit) for limit in range(resource.RLIMIT_NOFILE + 1)]
-        return [umask, os.getegid(), os.getgroups(), os.nice(0), limits]
+        login = [os.environ.get(name) for name in MACOS_SESSION], "SSH_CONNECTION" in os.environ
+        return [umask, os.getegid(), os.getgroups(), os.nice(0), limits, login]
 
 
 def check(pid: int | None, run_id: str, acts: bool) -> None:

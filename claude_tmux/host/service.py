@@ -78,10 +78,12 @@ class Service:
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._connections += 1
+        reservation = contextlib.ExitStack()
         try:
-            kind, value = await asyncio.wait_for(self._admit(reader, writer), _PATIENCE)
+            admitted = self._admit(reader, writer, reservation)
+            kind, value = await asyncio.wait_for(admitted, _PATIENCE)
             if kind == "call":
-                await self._host(Connection(value, reader, writer))
+                await self._host(Connection(value, reader, writer), reservation)
             elif value == "all":
                 self._end()
             elif value == "daemon":
@@ -92,30 +94,40 @@ class Service:
         except (EOFError, asyncio.TimeoutError):
             return
         finally:
+            reservation.close()
             self._connections -= 1
             self._changes.notify()
         if kind == "end" and self._ending and (value == "all" or not self._clients):
             await reader.read()  # the hang-up, as we exit, tells the client that all is over
 
     async def _admit(
-        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+        self,
+        reader: asyncio.StreamReader,
+        writer: asyncio.StreamWriter,
+        reservation: contextlib.ExitStack,
     ) -> wire.Frame:
         """What the client wants, or EOFError if it may not have it."""
         await wire.admit(reader, self._token)
         if await self._is_outdated():
             raise EOFError
         welcome = security.shared_with(peer_pid(writer.get_extra_info("socket")))
-        writer.write(self._token[wire.HALF :] + (wire.WELCOME if welcome else wire.UNWELCOME))
+        if welcome and self._pool.reserve():
+            reservation.callback(self._pool.unreserve)
+            verdict = wire.WELCOME
+        else:
+            verdict = wire.FULL if welcome else wire.UNWELCOME
+        writer.write(self._token[wire.HALF :] + verdict)
         kind, value = await wire.read(reader)
-        if kind != "end" and (self._ending or not welcome):
+        if kind != "end" and (self._ending or verdict != wire.WELCOME):
             raise EOFError
         return kind, value
 
-    async def _host(self, client: Connection) -> None:
+    async def _host(self, client: Connection, reservation: contextlib.ExitStack) -> None:
         self._clients.add(client)
         try:
             await client.serve(self._pool.lend)
         finally:
+            reservation.close()  # the next call may come before this one has hung up
             self._clients.discard(client)
             self._idle_for(client.config.warm_idle)
             self._changes.notify()

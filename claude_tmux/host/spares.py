@@ -63,6 +63,10 @@ class Spares(Waiting):
         self._coming: list[LaunchKey] = []  # of those that are about to start
         self._changes = Changes()
 
+    @property
+    def count(self) -> int:
+        return super().count + len(self._coming)
+
     async def find(self, config: Config, key: LaunchKey) -> IdleRun:
         _check_flags(config)
         await self._changes.until(lambda: self._fitting(key) or key not in self._coming)

@@ -8,7 +8,7 @@ import sys
 from claude_tmux.config import AtLaunch, Config
 from claude_tmux.errors import StartupError, UsageError
 from claude_tmux.flags import BY_FIELD
-from claude_tmux.host import wire
+from claude_tmux.host import security, wire
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -22,6 +22,7 @@ _DESCRIPTOR = "/dev/fd/"
 _INHERITED = (
     *("PATH", "HOME", "TZ", "LANG", "LC_ALL", "LC_CTYPE", "TMUX_TMPDIR", "XDG_RUNTIME_DIR"),
     *("TMPDIR", "TEMP", "LOCALAPPDATA", "SYSTEMROOT", "PATHEXT", "LD_LIBRARY_PATH", "COMSPEC"),
+    *("SESSIONNAME", "SSH_CONNECTION", *security.MACOS_SESSION),
 )
 
 

@@ -48,7 +48,7 @@ if TYPE_CHECKING:
 ADDRESS, ENDPOINT = "address", "endpoint"
 PATIENCE = 10  # seconds for the other end to greet
 HALF = 16  # of a token
-WELCOME, UNWELCOME = b"+", b"-"
+WELCOME, UNWELCOME, FULL = b"+", b"-", b"!"
 _HEAD = 4
 
 

@@ -14,13 +14,30 @@ from claude_tmux.errors import StartupError
 
 # A socket's path holds about 100 bytes, and a run's name and socket take 30 of them.
 _LONGEST_ROOT = 70
+MOVED_BY = "TEMP" if sys.platform == "win32" else "TMUX_TMPDIR"
 STATUS = "card"  # the file's name, which runs of other versions share
+
+
+def is_elevated() -> bool:
+    """Whether we run "as administrator" on Windows, while the user's other programs do not."""
+    if sys.platform == "win32":
+        import ctypes
+
+        own_token, elevation_type, full = ctypes.c_void_p(-4), 18, 2
+        found, size = ctypes.c_ulong(), ctypes.c_ulong()
+        ask = ctypes.windll.advapi32.GetTokenInformation
+        ask(own_token, elevation_type, ctypes.byref(found), 4, ctypes.byref(size))
+        return found.value == full
+    else:
+        return False
 
 
 def root(env: dict[str, str]) -> str:
     """This user's folder. As with tmux, cron and a login shell must agree on it, so /tmp leads."""
     if sys.platform == "win32":
-        path = os.path.join(env.get("TEMP") or env.get("LOCALAPPDATA", ""), "claude-tmux")
+        # Ordinary programs cannot enter a folder that an elevated one has made, nor should they.
+        name = "claude-tmux-elevated" if is_elevated() else "claude-tmux"
+        path = os.path.join(env.get("TEMP") or env.get("LOCALAPPDATA", ""), name)
         os.makedirs(path, 0o700, exist_ok=True)
         return path
     else:

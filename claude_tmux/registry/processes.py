@@ -1,13 +1,15 @@
 """Finding a run's processes. We end a process only by its id, and only once we know it is ours.
 
 Claude Code starts each tool in a session of its own, so once it is killed nothing ties them to
-it but a variable that they inherited.
+it but a variable that they inherited. macOS hides the variables of its own programs, such as `sh`,
+so a driver also notes the descendants that it sees while a tool runs.
 """
 
 from __future__ import annotations
 
 import contextlib
 import sys
+from collections.abc import Iterable
 
 import psutil
 
@@ -33,8 +35,17 @@ def is_running(pid: int) -> bool:
             return False
 
 
-def kill_leftovers(status: RunStatus) -> None:
-    """Kill whatever a run's Claude Code left behind when it died."""
+def descendants(pid: int) -> set[psutil.Process]:
+    try:
+        return set(psutil.Process(pid).children(recursive=True))
+    except psutil.Error:
+        return set()
+
+
+def kill_leftovers(status: RunStatus, known: Iterable[psutil.Process] = ()) -> None:
+    """Kill whatever a run's Claude Code left behind when it died. `known` were its descendants."""
+    for root in filter(psutil.Process.is_running, known):
+        _kill_tree(root)
     seen: set[psutil.Process] = set()
     # Again, in case one of them forked while we looked.
     while found := {p for p in psutil.process_iter() if _belongs(p, status)} - seen:
@@ -51,13 +62,16 @@ def wait_for(pids: set[int], run: str) -> None:
     psutil.wait_procs(of_run(pids, run))
 
 
-def kill_trees(pids: set[int], run: str) -> None:
+def kill_trees(pids: set[int], run: str, known: Iterable[psutil.Process] = ()) -> None:
     """Kill those of these processes that are the run's, and their descendants."""
-    for root in of_run(pids, run):
+    for root in (*of_run(pids, run), *(p for p in known if p.pid in pids and p.is_running())):
+        _kill_tree(root)
+
+
+def _kill_tree(root: psutil.Process) -> None:
+    for process in (root, *descendants(root.pid)):
         with contextlib.suppress(psutil.Error):
-            for process in (root, *root.children(recursive=True)):
-                with contextlib.suppress(psutil.Error):
-                    process.kill()
+            process.kill()
 
 
 def of_run(pids: set[int], run: str) -> list[psutil.Process]:

@@ -381,7 +381,8 @@ class Rules:
         """Under managed policy, rows must tell us what Stop and PostToolBatch would."""
         tools = {block.get("name") for block in row.message.content} - {None}
         turn.concluded = not (tools or rows.is_interruption(row))
-        turn.terminal_reason = "hook_stopped" if row.door == "tool-result" else "completed"
+        was_stopped = row.door == "tool-result" and turn.output is None
+        turn.terminal_reason = "hook_stopped" if was_stopped else "completed"
         self.has_crons |= bool(tools & {"CronCreate", "ScheduleWakeup"})
         if row.door == "tool-result" and not self._partials:  # which has `Step` to go by
             turn.response_id = None

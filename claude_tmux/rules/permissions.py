@@ -79,7 +79,7 @@ class Permissions:
         # Managed policy keeps the request from us. These modes may yet decide without one.
         personal = check.tool in NEED_A_PERSON or check.rule or check.hook
         left_to_mode = mode == "dontAsk" or (mode == "auto" and not personal)
-        if check.decision == "ask" and self.managed and not (left_to_mode or config.ask):
+        if check.decision == "ask" and self.managed and not (left_to_mode or config.has_decider):
             verdict = {"decision": "deny", "reason": check.reason or _not_granted(check.tool)}
         if check.id:
             yield Answer(check.id, verdict)

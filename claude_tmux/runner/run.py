@@ -162,11 +162,14 @@ class Run:
     async def interrupt(self) -> None:
         """Stop the turn that is under way, or that is about to be."""
         rules = self.rules
-        await self.changes.until(lambda: rules.turn.id if rules.turn else not rules.has_prompt)
+        needs_id = self.driver.launched.can_submit  # or else the process is ended
+        await self.changes.until(
+            lambda: (rules.turn.id or not needs_id) if rules.turn else not rules.has_prompt
+        )
         if rules.resets_at:  # Claude Code's own turn is over
             self._apply(ev.TurnEnd("aborted", cost=self.usage.cost, at=ev.now()))
-        elif (turn := rules.turn) and turn.id:
-            self.driver.obey(ev.Abort(turn.id))
+        elif turn := rules.turn:
+            self.driver.obey(ev.Abort(turn.id or ""))
             await self.changes.until(lambda: rules.turn is not turn)
 
     def answer(self, words: Sequence[str], question: str = "") -> None:
@@ -292,13 +295,15 @@ class Run:
         self._apply(ev.LimitOver(at=ev.now()))
 
     async def _open(self) -> None:
+        config = self.config
         while True:
             try:
                 await self.driver.open(self.rules.plan)
                 break
             except Restart as restart:
                 self.client.trace(f"{restart}: starting again")
-                await self._restart(replace(self.config, **restart.fields))  # type: ignore[arg-type]
+                config = replace(config, **restart.fields)  # type: ignore[arg-type]
+                await self._restart(config)
         capabilities.check(self.config, self.driver.lacks)
         self.first_mode = self.first_mode or self.driver.launched.mode
         self.client.trace(f"ready, on the {self.driver.kind}")

@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 
 
 KILLED = 1  # the exit code after `close`: Windows has no signals to report
+_MOST_EMPTY_READS = 1000  # after which none will ever have output (winpty-rs 1.0.6)
 _MARK_TIMEOUT = 2.0  # runs out only if the supervisor was killed, and so never marks the end
 _REPORT_SIZE = 4096
 _OWNER_ONLY = "D:P(A;;FA;;;OW)(A;;FA;;;SY)"  # in SDDL: the owner and the system, nothing inherited
@@ -134,10 +135,11 @@ class ConptyTerminal(Terminal):
     # Running
 
     def _read(self, pty: PTY, mark: bytes) -> None:
-        probes = ProbeScanner(self._size)
+        probes, empty_reads = ProbeScanner(self._size), 0
         with suppress(WinptyError):  # how `cancel_io` arrives
-            while True:
+            while empty_reads < _MOST_EMPTY_READS:
                 text = pty.read(blocking=True)
+                empty_reads = 0 if text else empty_reads + 1
                 self._type(probes.scan(text))
                 data = text.encode(errors="replace")
                 self._keep(data)
@@ -233,15 +235,23 @@ def _spawn_supervisor(program: Program, arguments: list[str]) -> tuple[PTY, int]
 
 
 def _open_console(size: tuple[int, int]) -> PTY:
-    """pywinpty points our standard handles at a console, so they have to be put back."""
+    """pywinpty points our standard handles at a console, changes its mode, and leaves both so."""
     standard = (_winapi.STD_INPUT_HANDLE, _winapi.STD_OUTPUT_HANDLE, _winapi.STD_ERROR_HANDLE)
     with _standard_handles_lock:
         ours = {which: kernel32.GetStdHandle(which) for which in standard}
+        modes = [(ctypes.c_void_p(handle), ctypes.c_ulong()) for handle in ours.values()]
+        modes = [each for each in modes if kernel32.GetConsoleMode(each[0], ctypes.byref(each[1]))]
+        opened = set()
         try:
             return PTY(*size, backend=Backend.ConPTY)  # the default may fall back to WinPTY
         finally:
             for which, handle in ours.items():
+                opened.add(kernel32.GetStdHandle(which))
                 kernel32.SetStdHandle(which, ctypes.c_void_p(handle))
+            for handle in opened - {*ours.values()}:
+                kernel32.CloseHandle(ctypes.c_void_p(handle))
+            for console, mode in modes:
+                kernel32.SetConsoleMode(console, mode)
 
 
 def _open_raw_log(program: Program, path: str) -> BinaryIO:

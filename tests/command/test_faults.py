@@ -8,12 +8,16 @@ import socket
 import sys
 import threading
 
+import psutil
 import pytest
 from support.leftovers import assert_nothing_is_left, run_folders
 from support.marks import posix, quick
 from support.mounts import after_mounting
+from support.polling import until
 from support.steps import ENDLESS_CONTEXT, agent, bash, hooks
 
+from claude_tmux.registry.processes import is_running
+from claude_tmux.registry.status import live
 from claude_tmux.testing import Cut, Pause, Reply, Thinking, ToolUse, finish
 
 ID = "11111111-1111-4111-8111-111111111111"
@@ -397,3 +401,16 @@ def test_a_terminal_gets_one_status_line(api, claude_tmux, person):
 def test_a_pipe_gets_no_status_line(api, claude_tmux):
     api.script(Reply(Pause(3), "OK"))
     assert claude_tmux("go").stderr == ""
+
+
+@posix
+@pytest.mark.slow
+def test_a_tool_whose_environment_is_hidden_ends_with_a_killed_claude_code(api, home, claude_tmux):
+    """macOS hides that of its own programs."""
+    api.script(bash("exec env -i sh -c 'echo $$ >pid; sleep 3; touch late; exec sleep 600'"))
+    process = claude_tmux.start("go", "--allowedTools=Bash")
+    until((home.project / "late").exists)
+    tool = psutil.Process(int((home.project / "pid").read_text()))
+    os.kill(live(home.env)[0].pid, signal.SIGKILL)
+    assert finish(process).code == 1
+    until(lambda: not is_running(tool.pid))

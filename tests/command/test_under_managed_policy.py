@@ -6,7 +6,8 @@ import signal
 
 import pytest
 from support.mounts import under_policy
-from support.steps import bash
+from support.steps import bash, write
+from support.streaming import Session, user
 
 from claude_tmux.testing import Pause, Reply, ToolUse, finish
 
@@ -16,13 +17,26 @@ def managed(home, claude_tmux):
     claude_tmux.argv = (*under_policy(home, {"env": {"MANAGED": "1"}}), *claude_tmux.argv)
 
 
-@pytest.mark.parametrize(
-    "flag", ["--include-hook-events", "--permission-prompt-tool=stdio", "--json-schema={}"]
-)
-def test_what_needs_those_events_is_refused(api, claude_tmux, flag):
-    done = claude_tmux("go", flag)
+def test_what_needs_those_events_is_refused(api, claude_tmux):
+    done = claude_tmux("go", "--include-hook-events")
     assert (done.code, done.stdout, api.requests) == (2, "", [])
     assert "managed settings" in done.stderr
+
+
+def test_ordinary_hooks_serve_callbacks(api, home, claude_tmux):
+    home.write("~/.claude/settings.json", {"permissions": {"defaultMode": "manual"}})
+    api.script(write("a"), write("b"), "Done.")
+    guard = {"PreToolUse": [{"matcher": "Write", "hookCallbackIds": ["guard"]}]}
+    with Session(claude_tmux, "--permission-prompt-tool=stdio") as session:
+        session.ask("initialize", hooks=guard)
+        session.send(user("go"))
+        session.answer(session.until("control_request"), decision="block", reason="not a")
+        session.answer(session.until("control_request"))
+        asked = session.until("control_request")
+        assert asked["request"]["subtype"] == "can_use_tool"
+        session.answer(asked, behavior="allow")
+        assert session.until("result")["result"] == "Done."
+    assert [file.name for file in home.project.iterdir()] == ["b"]
 
 
 @pytest.mark.parametrize("last", [Pause(600), bash("sleep 600")], ids=["stream", "tool"])

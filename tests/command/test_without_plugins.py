@@ -53,9 +53,9 @@ def test_the_main_job(api, home, claude_tmux, no_plugins):
 
 
 def test_limits_are_refused_before_any_request(api, claude_tmux, no_plugins):
-    done = claude_tmux("go", "--max-turns", "1", *no_plugins)
+    done = claude_tmux("go", "--max-budget-usd", "1", *no_plugins)
     assert (done.code, done.stdout, api.requests) == (2, "", [])
-    assert "--max-turns needs our plugin" in done.stderr
+    assert "--max-budget-usd needs our plugin" in done.stderr
 
 
 def test_a_prompt_that_does_not_fit_is_not_answered_in_part(claude_tmux):
@@ -74,7 +74,7 @@ def test_an_untrusted_folder(api, home, claude_tmux, no_plugins):
 @pytest.mark.parametrize(
     "args",
     [
-        ["go", "--max-budget-usd", "1"],
+        ["go", "--max-turns", "1"],
         ["go", "--json-schema", "{}"],
         ["go", "-o", "stream-json", "--include-partial-messages"],
         ["-o", "stream-json", "--input-format", "stream-json"],

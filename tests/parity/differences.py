@@ -107,3 +107,18 @@ REWORDED = [
     r"(?<=does not match required schema: ).*",  # our validator is not print mode's
     r"(?s)\[structured-output-enforce\].*|Stop hook feedback:\nYour answer counts.*",  # ours
 ]
+
+# The scenarios that are neither the same nor refused when plugins are off, and why.
+WITH_PLUGINS_OFF = {
+    "No hook is told why a command needs approval": ("acceptEdits", "denied command"),
+    "Claude Code takes it out of a prompt on stdin": ("byte order mark",),
+    "Nothing sees the prompt cut down before the request": ("prompt that does not fit",),
+    "A notice that only print mode gives": ("plan approval", "plan with bypass on offer"),
+    "A fork goes to the background": ("forked skill", "forked skill by the model"),
+    "We do not follow subagents' transcripts": ("subagent", "subagent denied"),
+    "The cost is written only at the exit": ("background shell as a stream",),
+    "One hook is not told what another has answered": (
+        *("deferred call", "deferred call as text", "hook that allows", "initial message"),
+    ),
+    "Only a plugin can stop or withdraw it": ("plugin's monitor", "initial prompt alone"),
+}

@@ -518,6 +518,7 @@ UNDER_MANAGED_POLICY = [
     *("dontAsk", "max turns", "budget", "MCP server", "skill", "compact", "subagent"),
     *("forked skill", "subagent denied", "background shell", "background agent", "stop hook"),
     *("blocked prompt", "hook that stops", "hook that denies"),
+    *("prompt tool", "schema", "schema retried", "schema never met", "schema ignored"),
     *("deferred call as text", "plugin's monitor", "initial prompt", "plan with bypass on offer"),
 ]
 

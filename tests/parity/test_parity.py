@@ -4,6 +4,7 @@ import dataclasses
 import sys
 
 import pytest
+from differences import WITH_PLUGINS_OFF
 from harness import assert_same, run
 from scenarios import ON_THE_RELAY, ON_THE_TRANSCRIPT, REPLAYED, UNDER_MANAGED_POLICY
 from support.marks import needs_tmux, quick, slow
@@ -59,11 +60,15 @@ def test_under_managed_policy(name, claude_path):
     )
 
 
-@pytest.mark.parametrize("name", quick("acceptEdits", "max turns", "skill", others=ON_THE_RELAY))
+@pytest.mark.parametrize(
+    "name", quick("denied", "max turns", "skill", "schema", others=ON_THE_RELAY)
+)
 def test_with_plugins_off(name, claude_path):
-    """Each is the same, or is refused before any request."""
+    """Each is the same, or is refused before any request, or is known to differ."""
     scenario = dataclasses.replace(ON_THE_RELAY[name], plugins_are_off=True)
     ours = run(scenario, claude_path, "auto")
-    if (ours.code, ours.requests) == (2, []) and "needs our plugin" in ours.stderr:
+    if ours.code and not ours.requests and "needs our plugin" in f"{ours.stderr}{ours.stdout}":
         pytest.skip("refused")
+    if reason := next((why for why, names in WITH_PLUGINS_OFF.items() if name in names), None):
+        pytest.xfail(reason)
     assert_same(ours, run(scenario, claude_path), {*NOT_IN_A_TRANSCRIPT, *scenario.lacking})

@@ -7,6 +7,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 #include "probe.h"
 #include "ring.h"
@@ -169,6 +171,20 @@ static void test_terminals(void) {
     for (size_t i = 0; i < COUNT(threads); i++) pthread_join(threads[i], NULL);
 }
 
+/* However high the limit, the program gets no descriptor of ours. */
+static void test_descriptors(void) {
+    struct rlimit limit;
+    getrlimit(RLIMIT_NOFILE, &limit);
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+    assert(dup2(STDOUT_FILENO, 200) == 200);
+
+    struct term_failure failure;
+    struct term *term = open_shell("/bin/sh", "test ! -e /dev/fd/200", &failure);
+    assert(is_readable(term_ended_fd(term), -1) && term_finish(term) == 0);
+    term_close(term);
+}
+
 int main(int argc, char **argv) {
     static const struct {
         const char *name;
@@ -178,6 +194,7 @@ int main(int argc, char **argv) {
         {"noise", test_noise},
         {"ring", test_ring},
         {"terminals", test_terminals},
+        {"descriptors", test_descriptors},
     };
     assert(argc == 3);
     srand((unsigned)atoi(argv[2]));

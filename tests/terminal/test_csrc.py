@@ -27,12 +27,12 @@ def harness(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFac
 
     sources = [Path(__file__).with_name("harness.c"), *CSRC.glob("*.c")]
     libraries = ["-lutil"] if sys.platform == "linux" else []
-    strict = ["-Wall", "-Wextra", "-Werror"]
+    strict = ["-Wall", "-Wextra", "-Werror"] + ["-DAS_ON_DARWIN"] * (request.param == "thread")
     subprocess.run([*cc, *strict, "-I", CSRC, *sources, *libraries], cwd=folder, check=True)
     return folder / "a.out"
 
 
-@pytest.mark.parametrize("name", ["probes", "noise", "ring", "terminals"])
+@pytest.mark.parametrize("name", ["probes", "noise", "ring", "terminals", "descriptors"])
 def test_harness(harness: Path, name: str) -> None:
     run = subprocess.run([harness, name, SEED], capture_output=True, text=True)
     assert (run.returncode, run.stdout, run.stderr) == (0, "passed\n", "")

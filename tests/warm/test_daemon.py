@@ -6,6 +6,7 @@ import shutil
 import socket
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import psutil
@@ -16,7 +17,7 @@ import claude_tmux as package
 from claude_tmux.host import wire
 from claude_tmux.registry.processes import is_running
 from claude_tmux.sockets import connect
-from claude_tmux.testing import Command, finish
+from claude_tmux.testing import Command, Pause, Reply, finish
 
 pytestmark = pytest.mark.slow
 
@@ -167,3 +168,18 @@ def test_the_client_imports_nothing_slow(warm, home):
     imported = {line.rpartition("|")[2].strip() for line in after_us.splitlines()}
     assert "claude_tmux.cli.client" in imported
     assert not imported & {"asyncio", "json", "msgspec", "re", "socket", "subprocess", "typing"}
+
+
+@posix
+def test_with_few_descriptors_it_evicts_and_then_calls_run_cold(api, home, warm):
+    limited = ("/bin/sh", "-c", 'ulimit -n 72 && exec "$@"', "sh")
+    warm.command.argv = (*limited, *warm.command.argv)
+    for _ in range(4):
+        warm("go")
+    api.default = Reply(Pause(go_on := threading.Event()), "OK")
+    calls = [warm.start("go", "--trace") for _ in range(4)]
+    api.wait_for_requests(8)
+    go_on.set()
+    ended = [finish(call) for call in calls]
+    assert [done.stdout for done in ended] == ["OK\n"] * 4
+    assert sum("out of descriptors" in done.stderr for done in ended) == 2

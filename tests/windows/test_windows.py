@@ -180,7 +180,7 @@ def test_tmux_needs_wsl(api, claude_tmux, flag):
     assert "WSL" in done.stderr
 
 
-def test_what_needs_the_transcript_link_is_refused(api, claude_tmux):
-    done = claude_tmux("go", "--bare")
+def test_with_no_plugins_only_an_argument_can_be_the_prompt(api, claude_tmux):
+    done = claude_tmux("--bare", stdin="go")
     assert (done.code, done.stdout, api.requests) == (2, "", [])
     assert "Windows" in done.stderr

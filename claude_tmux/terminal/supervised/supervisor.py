@@ -95,7 +95,7 @@ class Supervisor:
             self._hang_up()
         if self._child_signals in readable:
             self._child_signals.read()
-            self._reap(os.WNOHANG)
+            self._reap()
         if self._kill_at is not None and time.monotonic() >= self._kill_at:
             self._kill()
 
@@ -121,13 +121,22 @@ class Supervisor:
             self._kill_at = time.monotonic() + _GRACE
 
     def _kill(self) -> None:
-        os.killpg(self._pid, _signal.SIGKILL)
-        self._reap(0)
+        try:
+            os.killpg(self._pid, _signal.SIGKILL)
+        except (PermissionError, ProcessLookupError):
+            pass  # macOS refuses a group that has only zombies
+        # There a program cannot finish its exit until its output is read, so we may not block.
+        self._reap()
+        while self._pid:
+            select.select([end for end in (self._child_signals, self._pty) if end], [], [])
+            self._child_signals.read()
+            self._absorb()
+            self._reap()
 
-    def _reap(self, options: int) -> None:
+    def _reap(self) -> None:
         if not self._pid:
             return
-        found, status = os.waitpid(self._pid, options)
+        found, status = os.waitpid(self._pid, os.WNOHANG)
         if not found:
             return
         self._pid, self._kill_at = 0, None
