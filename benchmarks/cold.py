@@ -19,7 +19,8 @@ TITLE = "Cold call"
 
 
 def run(rounds: int) -> Iterator[Comparison]:
-    with staged() as stage:
+    with staged() as stage, staged() as switched_off:
+        switched_off.home.switch_plugins_off()
         contenders = {
             "`claude -p`": stage.contender(*stage.print_mode, "hello"),
             "Interactive Claude Code, bare": lambda: asyncio.run(_bare(stage)),
@@ -28,8 +29,14 @@ def run(rounds: int) -> Iterator[Comparison]:
             "claude-tmux, stream-json": stage.contender(
                 *stage.weighed, "hello", "-o", "stream-json"
             ),
-            "claude-tmux, with no plugins": stage.contender(*stage.weighed, "hello", "--safe-mode"),
+            "claude-tmux `--safe-mode`": stage.contender(*stage.weighed, "hello", "--safe-mode"),
         }
+        contenders["`claude -p`, plugins switched off"] = switched_off.contender(
+            *stage.print_mode, "hello"
+        )
+        contenders["claude-tmux, plugins switched off"] = switched_off.contender(
+            *stage.ours, "hello"
+        )
         if shutil.which("tmux"):
             contenders["claude-tmux `--watch`"] = stage.contender(
                 *stage.weighed, "hello", "--watch"

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import json
-import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from benchmarks.rounds import Comparison, Contender, Sample, compare
+from benchmarks.rounds import Comparison, Contender, Sample, compare, timed
 from benchmarks.stage import REPLY, Stage, staged
 from claude_tmux.claude.transcript import Follower
 from claude_tmux.names import new_id
@@ -79,7 +78,7 @@ def _transcripts(stage: Stage, rounds: int) -> Iterator[Comparison]:
         for _ in Follower(str(large)).read():
             pass
 
-    decoders = {"`json.loads`": _timed(with_json), "claude-tmux": _timed(with_ours)}
+    decoders = {"`json.loads`": timed(with_json), "claude-tmux": timed(with_ours)}
     yield compare("Decoding 100 MB of transcript", decoders, rounds)
 
 
@@ -97,12 +96,3 @@ def _pad(path: Path, size: int) -> None:
     with path.open("wb") as file:
         while file.tell() < size:
             file.write(real)
-
-
-def _timed(work: Callable[[], None]) -> Contender:
-    def sample() -> Sample:
-        began = time.perf_counter()
-        work()
-        return Sample(time.perf_counter() - began)
-
-    return sample

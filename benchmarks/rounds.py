@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import random
 import statistics
+import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -63,6 +64,17 @@ def compare(title: str, contenders: dict[str, Contender], rounds: int) -> Compar
         for name in shuffler.sample(list(contenders), len(contenders)):
             samples[name].append(contenders[name]())
     return Comparison(title, {name: each[1:] for name, each in samples.items()})
+
+
+def timed(work: Callable[[], object]) -> Contender:
+    """For work in this process."""
+
+    def sample() -> Sample:
+        began = time.perf_counter()
+        work()
+        return Sample(time.perf_counter() - began)
+
+    return sample
 
 
 def _median(values: Iterable[float | None], scale: float) -> str:

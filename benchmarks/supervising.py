@@ -5,10 +5,10 @@ from __future__ import annotations
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import claude_tmux
-from benchmarks.rounds import Comparison, Contender, Sample, compare
+from benchmarks.rounds import Comparison, Contender, Sample, compare, timed
 from benchmarks.stage import REPLY, Stage, staged
 from claude_tmux.testing import Pause, Reply
 
@@ -57,9 +57,9 @@ def _fifty_runs(rounds: int) -> Iterator[Comparison]:
         yield compare(
             "The same, in the library",
             {
-                "`list_runs`": _timed(lambda: claude_tmux.list_runs(env=env)),
-                "`send`": _timed(lambda: job.send("more")),
-                "`wait`, 1 MB reply": _timed(large.wait),
+                "`list_runs`": timed(lambda: claude_tmux.list_runs(env=env)),
+                "`send`": timed(lambda: job.send("more")),
+                "`wait`, 1 MB reply": timed(large.wait),
             },
             rounds,
         )
@@ -80,12 +80,3 @@ def _detaching(stage: Stage, rounds: int) -> Comparison:
         both = f'claude-tmux --wait "$(claude-tmux hello {flags})"'
         contenders[f"`{flags}`, then `--wait`"] = script(both)
     return compare("Detaching", contenders, rounds)
-
-
-def _timed(work: Callable[[], object]) -> Contender:
-    def sample() -> Sample:
-        began = time.perf_counter()
-        work()
-        return Sample(time.perf_counter() - began)
-
-    return sample

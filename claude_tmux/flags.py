@@ -75,6 +75,12 @@ def positive(value: str) -> float:
     return number
 
 
+def some(value: str) -> str:
+    if not value:
+        raise ValueError("must not be empty")
+    return value
+
+
 def size(value: str) -> tuple[int, int]:
     columns, _, rows = value.partition("x")
     if (columns + rows).isdecimal() and 40 <= int(columns or 0) <= 1000 >= int(rows or 0) >= 10:
@@ -124,7 +130,7 @@ OURS = [
     Flag("--follow", HANDLED, "with --logs, go on until the run ends"),
     Flag("--send NAME", COMMAND, "steer a run with the prompt, or begin its next turn"),
     Flag("--answer NAME...", COMMAND, "answer a run: NAME allow|deny|CHOICE"),
-    Flag("--question ID", HANDLED, "with --answer, answer only this question"),
+    Flag("--question ID", HANDLED, "with --answer, answer only this question", read=some),
     Flag("--wait NAME", COMMAND, "print a run's output, and exit with its code"),
     Flag("--stop NAME|daemon|all", COMMAND, "end a run, the warm daemon, or everything"),
     Flag("--doctor", COMMAND, "check the set-up, spending nothing"),

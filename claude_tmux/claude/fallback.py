@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 
-from claude_tmux.claude import capabilities, releases, settings
+from claude_tmux.claude import capabilities, releases, settings, users_hooks
 from claude_tmux.claude.capabilities import HOOKS, refusal
 from claude_tmux.claude.modes import BYPASS
 from claude_tmux.config import Config, replace
@@ -75,27 +75,17 @@ def answers_permissions(config: Config, why_no_hooks: str) -> bool:
 
 def check(config: Config, mode: str, lacks: dict[str, str], why_no_hooks: str) -> None:
     capabilities.check(config, lacks)
-    if not _turns_all_off(config) and _has_display_hook(config):  # it may be there to redact
-        raise refusal("a MessageDisplay hook", lacks)
+    if not (_turns_all_off(config) or why_no_hooks in _BANS):
+        if users_hooks.may_redact(config):
+            raise refusal("a MessageDisplay hook", lacks)
+        if users_hooks.may_defer(config):  # the tool would run
+            raise refusal("a hook that may defer a tool call", lacks)
     if config.is_on(_NO_AGENTS):
         raise refusal(_NO_AGENTS, lacks)
     if mode not in ("default", *_ASK_NOBODY) and not answers_permissions(config, why_no_hooks):
         if why_no_hooks:
             raise refusal(f"permission mode {mode}", lacks, HOOKS)
         raise refusal(f"permission mode {mode} with a PermissionRequest hook", lacks)
-
-
-def _has_display_hook(config: Config) -> bool:
-    for folder in settings.plugin_folders(config):
-        for name in ("hooks/hooks.json", ".claude-plugin/plugin.json"):
-            try:
-                if '"MessageDisplay"' in settings.read_text(f"{folder}/{name}"):
-                    return True
-            except OSError:
-                continue
-    return "MessageDisplay" in config.hooks or bool(
-        settings.by_source(config, "hooks", "MessageDisplay")
-    )
 
 
 def way_in(

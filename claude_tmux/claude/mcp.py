@@ -5,17 +5,21 @@ from __future__ import annotations
 import asyncio
 import re
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
 from claude_tmux.claude import settings
 from claude_tmux.claude.debug_log import DebugLog
 from claude_tmux.claude.launch import Launch
+from claude_tmux.claude.program import state_file
 from claude_tmux.claude.relay import Call, Plugin
+from claude_tmux.claude.state_file import Project, State, lineage
 from claude_tmux.codec import Json, decode
 from claude_tmux.config import Config
-from claude_tmux.waiting import Changes, first
+from claude_tmux.waiting import Changes, first, in_thread
+
+S = TypeVar("S", State, Project)
 
 # Seconds. Print mode waits long for servers named by --mcp-config, and briefly for others.
 _NAMED, _OTHERS = 30, 2
@@ -81,13 +85,40 @@ async def until_connected(launch: Launch, log: DebugLog) -> None:
     def starting(names: Iterable[str]) -> list[str]:
         return [name for name in names if log.servers.get(name) is False]
 
-    await first(until(lambda: named <= log.servers.keys()), asyncio.sleep(_OTHERS))
+    def have_begun() -> bool:
+        return expected <= {name.rpartition(":")[2] for name in log.servers} | log.servers.keys()
+
+    expected = named | await in_thread(lambda: _configured(config))
+    await first(until(have_begun), asyncio.sleep(_OTHERS))
     await asyncio.gather(
         first(until(lambda: not starting(named)), asyncio.sleep(long)),
         first(until(lambda: not starting(log.servers)), asyncio.sleep(_OTHERS)),
     )
     if log.servers:
         await asyncio.sleep(_TAKEN_UP)
+
+
+def _configured(config: Config) -> set[str]:
+    """The servers that are likely to start. A wrong guess only costs time."""
+    if config.given("strict_mcp_config") is not None:
+        return set()
+
+    def decoded(path: str, kind: type[S]) -> S:
+        try:
+            return decode(settings.read_text(path), msgspec.json.Decoder(kind))
+        except (OSError, msgspec.DecodeError):
+            return kind()
+
+    state = decoded(state_file(config), State)
+    folders = (*lineage(config.cwd), *settings.plugin_folders(config))
+    projects = [*state.around(config), *(decoded(f"{f}/.mcp.json", Project) for f in folders)]
+    listed = (each.mcp_servers or () for each in projects)
+    off = (
+        n
+        for p in projects
+        for n in (*(p.disabled_mcp_servers or ()), *(p.disabled_mcpjson_servers or ()))
+    )
+    return set(state.mcp_servers or ()).union(*listed) - set(off)
 
 
 def _status(connection: asyncio.Future[Any]) -> Json:

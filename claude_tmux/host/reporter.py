@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from claude_tmux.codec import Json, present
 from claude_tmux.errors import ClaudeTmuxError
+from claude_tmux.names import new_id
 from claude_tmux.protocol.question import Question
 from claude_tmux.protocol.readable import one_line
 from claude_tmux.registry.status import described
@@ -80,7 +81,8 @@ class Reporter:
                 await first(run.changes.until(lambda: self._state() != seen), asyncio.sleep(_BRIEF))  # noqa: B023
                 if self._state() != seen:
                     continue
-                question = Question("", f"{run.rules.waiting_for}, on its screen")
+                if not before["question"]:  # or it is that one's dialog, which has yet to close
+                    question = Question(new_id()[:8], f"{run.rules.waiting_for}, on its screen")
             self.post(**seen | {"question": question})
             if question and question != before["question"] and run.config.ask:
                 self._ask(question)

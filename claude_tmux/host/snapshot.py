@@ -36,7 +36,7 @@ _IN_DOT_CLAUDE = (
     *("commands", "agents", "output-styles", "workflows", "routines"),
 )
 _FILE_FLAGS = (
-    *("settings", "mcp_config", "agents", "plugin_dir"),
+    *("settings", "mcp_config", "agents"),
     *("system_prompt_file", "append_system_prompt_file"),
 )
 _NOT_READ = (".git", ".in_use", ".venv", "__pycache__", "node_modules")
@@ -146,10 +146,9 @@ def _roots(config: Config) -> Iterator[str]:
     yield from _server_programs(config)
     for flag in _FILE_FLAGS:
         yield from (config.path(v) for v in config.given(flag) or () if not settings.is_inline(v))
+    yield from settings.plugin_folders(config)
     if enabled := enabled_plugins(config):
-        yield (index := join(own, "plugins", "installed_plugins.json"))
-        installed = _decoded(index, _Plugins).plugins
-        yield from (copy.install_path for name in enabled for copy in installed.get(name, []))
+        yield join(own, "plugins", "installed_plugins.json")
         yield from _marketplace_files(own, enabled)
 
 
@@ -213,14 +212,6 @@ def _text(path: str) -> str:
 def _identity(folder: str) -> int | None:
     found = stamp(folder)
     return found and found[-1]
-
-
-class _Plugin(msgspec.Struct, rename="camel"):
-    install_path: str
-
-
-class _Plugins(msgspec.Struct):
-    plugins: dict[str, list[_Plugin]] = {}
 
 
 class _Marketplace(msgspec.Struct, rename="camel"):

@@ -174,7 +174,9 @@ class Watching:
             question = run.driver.status.question  # the one on the status line
             await self._check_watchers(view)
             if word != "take":
-                run.answer([word], question.id if question else "")
+                if not question:
+                    raise UsageError("the run is not waiting for an answer")
+                run.answer([word], question.id)
             elif run.is_taken:
                 await run.hand_back()
             elif not (run.inbox and run.prompted):

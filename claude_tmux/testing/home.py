@@ -60,6 +60,12 @@ class Home:
         projects[Path(folder).resolve().as_posix()] = {"hasTrustDialogAccepted": True}
         self.write(self.config, config)
 
+    def switch_plugins_off(self, is_off: bool = True) -> None:
+        """As if Anthropic had, and Claude Code had saved that."""
+        saved = {"cachedGrowthBookFeatures": {"tengu_plugin_hooks_modules": not is_off}}
+        self.write(self.config, json.loads(self.config.read_bytes()) | saved)
+        self.env.pop("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", None)
+
     def write(self, path: str | os.PathLike[str], content: str | dict[str, Any]) -> Path:
         """Write text or JSON to a file in the project, or in the home if it starts with `~/`."""
         name = os.fspath(path)

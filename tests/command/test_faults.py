@@ -303,7 +303,7 @@ with socket.socket(socket.AF_UNIX) as relay:
     assert api.requests[1].tool_results[0]["content"] == "refused"
 
 
-@pytest.mark.slow
+@pytest.mark.matrix
 def test_a_reply_and_a_tool_result_larger_than_the_relays_bodies(api, home, claude_tmux):
     large = "é🙂 a line of text\n" * 300_000
     api.script(ToolUse("Write", {"file_path": "big.txt", "content": large}), large)

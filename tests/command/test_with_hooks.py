@@ -8,9 +8,8 @@ from support import mcp_server
 from support.marks import posix, slow
 from support.mounts import under_policy
 from support.polling import until
-from support.steps import bash, colour_question, structured, write
+from support.steps import bash, colour_question, hooks, structured, write
 from support.streaming import Session
-from support.switch import switch_plugins_off
 
 import claude_tmux as library
 from claude_tmux.claude import hook
@@ -20,7 +19,7 @@ from claude_tmux.testing import Pause, Reply, ToolUse
 
 @pytest.fixture(autouse=True)
 def plugins_off(home):
-    switch_plugins_off(home)
+    home.switch_plugins_off()
 
 
 def starts(done):
@@ -43,7 +42,7 @@ def test_a_failure_to_load_is_remembered_until_its_cause_changes(home, claude_tm
     assert (starts(first), starts(second)) == (2, 1)
     refused = claude_tmux("go", "--max-budget-usd=1")
     assert "cannot load under Anthropic's remote switch for plugins" in refused.stderr
-    switch_plugins_off(home, False)
+    home.switch_plugins_off(False)
     assert "ready, on the relay" in claude_tmux("go", "--trace").stderr
 
 
@@ -53,6 +52,14 @@ def test_a_policy_against_hooks_is_not_got_around(api, home, claude_tmux):
     done = claude_tmux("go", "--max-turns=1")
     assert (done.code, "allowManagedHooksOnly rules out" in done.stderr) == (2, True)
     assert api.requests == []
+
+
+@posix
+def test_a_script_that_may_defer_is_refused(api, home, claude_tmux):
+    home.write("guard.sh", """echo '{"hookSpecificOutput": {"permissionDecision": "defer"}}'""")
+    home.write(".claude/settings.json", hooks(PreToolUse='sh "$CLAUDE_PROJECT_DIR"/guard.sh'))
+    done = claude_tmux("go")
+    assert (done.code, "may defer" in done.stderr, api.requests) == (2, True, [])
 
 
 @pytest.mark.parametrize("event", ["PermissionRequest", "PreToolUse", "PostToolBatch"])
@@ -65,7 +72,7 @@ def test_a_hook_that_cannot_reach_us_denies(home, event):
 @posix
 @slow
 def test_the_first_request_has_the_users_mcp_servers(api, home, claude_tmux):
-    home.write(".mcp.json", mcp_server.config("0.5"))
+    home.write(".mcp.json", mcp_server.config("0.2"))
     assert claude_tmux("go").code == 0
     assert "mcp__lab__echo" in json.dumps(api.requests[0].body)
 

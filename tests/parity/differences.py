@@ -117,8 +117,6 @@ WITH_PLUGINS_OFF = {
     "A fork goes to the background": ("forked skill", "forked skill by the model"),
     "We do not follow subagents' transcripts": ("subagent", "subagent denied"),
     "The cost is written only at the exit": ("background shell as a stream",),
-    "One hook is not told what another has answered": (
-        *("deferred call", "deferred call as text", "hook that allows", "initial message"),
-    ),
+    "One hook is not told what another has answered": ("hook that allows", "initial message"),
     "Only a plugin can stop or withdraw it": ("plugin's monitor", "initial prompt alone"),
 }

@@ -18,7 +18,6 @@ from differences import (
 )
 from support.leftovers import assert_nothing_is_left, run_folders
 from support.mounts import under_policy
-from support.switch import switch_plugins_off
 
 from claude_tmux.testing import Command, Home, StandIn
 
@@ -65,7 +64,7 @@ def run(scenario, claude, backend=None):
     with StandIn() as api, Home(api.url) as home:
         home.env |= scenario.env
         if scenario.plugins_are_off:
-            switch_plugins_off(home)
+            home.switch_plugins_off()
         for name, content in scenario.files.items():
             home.write(name, content)
         command = print_mode = Command(home, claude, "-p")

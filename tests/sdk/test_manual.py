@@ -42,6 +42,7 @@ def test_approval(printed, api, home):
     assert [file.name for file in home.project.iterdir()] == ["notes.md"]
 
 
+@pytest.mark.slow
 def test_many_prompts(printed):
     assert printed(MANY) == [f"SPELL {n}" for n in range(20)]
 

@@ -97,6 +97,7 @@ def test_permissions_are_answered_with_no_tmux(api, home, claude_tmux, each_way,
     late = claude_tmux("--answer", name, "allow", "--question", first["id"])
     assert (late.code, "no longer open" in late.stderr) == (2, True)
     assert "b.txt)? [allow|deny]" in claude_tmux("--list").stdout
+    assert claude_tmux("--answer", name, "allow", "--question=").code == 2
     assert claude_tmux("--answer", name, "allow").code == 0
 
     result = claude_tmux("--wait", name, "-o", "json").result
@@ -130,6 +131,7 @@ def test_a_background_agents_permission(api, home, claude_tmux, jobs):
     assert (home.project / "a.txt").exists()
 
 
+@pytest.mark.slow
 def test_a_timeout_at_a_question_says_so(api, home, claude_tmux, jobs):
     api.script(write("a.txt"))
     done = claude_tmux("go", "--ask", "--timeout=8", *jobs.flags)
@@ -195,6 +197,7 @@ def test_waiting_for_a_usage_limit_to_reset(api, claude_tmux, each_way, events):
     assert "the job" in str(api.requests[1].body["messages"])
 
 
+@pytest.mark.slow
 def test_a_timeout_and_an_interrupt_end_the_wait_for_a_reset(api, home, claude_tmux, jobs):
     api.default = usage_limit(4102444800)
     home.env |= SUBSCRIPTION

@@ -110,6 +110,17 @@ def test_any_run_can_be_attached_to(api, home, each_way, attach, tmux, flags):
     assert list(home.root.rglob("ran")) == []
 
 
+@pytest.mark.slow
+def test_a_screen_whose_start_has_left_the_scrollback_is_drawn_again(api, jobs, attach, go_on):
+    lines = "".join(f"line {number} {'é' * 90}\n" for number in range(2000))
+    api.script(Reply(f"{lines}marker-last", write("a")), Reply(Pause(go_on), "OK"))
+    jobs.detach("go", "--size=130x43")  # which attaching will not change
+    api.wait_for_requests(2)
+    watcher = attach()
+    for text in ("marker-last", "manual mode on", " | running "):
+        watcher.see(text)
+
+
 def test_several_runs_open_a_chooser(api, jobs, attach, go_on):
     api.default = lambda request: Reply(f"marker-{request.prompt}", Pause(go_on))
     jobs.detach("one", "--name=first")

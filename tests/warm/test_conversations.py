@@ -8,6 +8,8 @@ from support.streaming import Session, user
 
 from claude_tmux.testing import Pause, Reply, finish
 
+pytestmark = pytest.mark.slow
+
 PROMPTS = {"first", "second", "third", "fourth", "other", "newer"}
 
 

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import sysconfig
 import threading
+from pathlib import Path
 from unittest import mock
 
 import psutil
@@ -110,7 +111,12 @@ def test_a_caller_without_the_token_gets_nothing_from_the_relay(api, home, claud
     api.wait_for_requests()
     [card] = live(home.env)
     host = psutil.Process(card.pid).parent().parent()  # past the console's supervisor
-    [address] = {c.laddr for c in host.net_connections() if c.status == psutil.CONN_LISTEN}
+    listening = {c.laddr for c in host.net_connections() if c.status == psutil.CONN_LISTEN}
+    endpoint = Path(card.path, "endpoint").read_text()
+    [address] = {each for each in listening if not endpoint.endswith(f":{each.port}")}
+    with socket.create_connection((listening - {address}).pop()) as visitor:
+        visitor.sendall(b"0" * 16)
+        assert visitor.recv(17) == b""
 
     def answer(header):
         with socket.create_connection(address) as caller:
