@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 _ESCAPE = b"\x1b"
 _CLEAR = b"\x1b[2J\x1b[H"
+_FIRST_UPDATE = 1  # seconds, so that a short call need not load libtmux
 _SMALLEST = (40, 10)
 _KEYS = {
     "kept": "d: detach",
@@ -124,6 +125,7 @@ class Watching:
 
     async def _describe(self, view: View) -> None:
         run, shown = self._run, dict[str, str]()
+        await asyncio.sleep(_FIRST_UPDATE)
         while True:
             await run.changes.until(lambda: self._fields() != shown)  # noqa: B023
             before, shown = shown, self._fields()
