@@ -68,6 +68,8 @@ def parse(argv: list[str], env: dict[str, str], cwd: str) -> Config:
 
 
 def no_prompt(config: Config) -> InputError:
+    if config.command[:1] == ("send",):
+        return InputError("Error: --send needs a text, after the run's name or on stdin")
     if config.resume or config.continue_conversation:
         return InputError(
             "Error: No deferred tool call found in the resumed session. "
@@ -169,6 +171,8 @@ def _check(config: Config) -> None:
     for field, command in (("follow", "logs"), ("question", "answer")):
         if getattr(config, field) and config.command[:1] != (command,):
             raise UsageError(f"{BY_FIELD[field].name} goes with {BY_FIELD[command].name}")
+    if config.detach and config.command and config.command[0] not in ("help", "version"):
+        raise UsageError(f"a detached call does not go with {BY_FIELD[config.command[0]].name}")
     if config.detach and config.streams_input:
         raise UsageError("a detached run has no stdin to stream from: give it more with --send")
     if config.ask and config.prompt_tool:

@@ -201,7 +201,8 @@ class HostedRun(Run):
             ) from None
         others = await in_thread(lambda: live(env)) if status.title else []
         namesakes = [run for run in others if run.title == status.title and run.id != status.id]
-        self._name = status.id if any(run.state != "live" for run in namesakes) else status.name
+        is_taken = any(run.state != "live" for run in namesakes) or status.name in ("all", "daemon")
+        self._name = status.name if status.name.isprintable() and not is_taken else status.id
 
     async def _end(self, journal: Journal, error: ClaudeTmuxError | None) -> None:
         if self.is_kept:

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import contextlib
-import threading
+import os
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
-from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, NoReturn
 
 from claude_tmux.codec import decode
@@ -97,6 +96,8 @@ def attach(env: dict[str, str], run: RunStatus | None) -> NoReturn:
         raise UsageError(NO_TMUX_ON_WINDOWS)
     from claude_tmux.terminal.tmux.server import Server
 
+    if not os.isatty(0):
+        raise UsageError("attaching needs a terminal: use --logs NAME --follow")
     server = Server(env)
     if run:
         _request(run, "show").close()
@@ -152,7 +153,7 @@ def conversation(config: Config, run: RunStatus, follows: bool) -> Iterator[str]
 
 
 def _request(run: RunStatus, kind: str, value: object = None) -> socket:
-    gone = Ended(f"{run.name} has ended: go on with --resume {run.session_id}")
+    gone = Ended(f"{run.name} has ended: see --logs, or go on with --resume {run.session_id}")
     if not run.path:
         raise UsageError(f"{run.name} was started by an older claude-tmux, which cannot do that")
     try:
@@ -180,6 +181,8 @@ def _stored_lines(path: str) -> Generator[bytes, None, None]:
 def _lines(config: Config, connection: socket) -> Generator[bytes, None, None]:
     """A thread reads ahead, since a run that has ended does not wait for a slow reader."""
     import socket
+    import threading
+    from queue import Empty, SimpleQueue
 
     lines: SimpleQueue[bytes] = SimpleQueue()
     stream = socket.socket(fileno=connection.detach())

@@ -171,6 +171,11 @@ def test_two_runs_of_one_name(api, claude_tmux, jobs, go_on):
     assert claude_tmux("--wait", "job").stdout == "two\n"
 
 
+def test_a_name_that_stop_would_misread_is_not_printed(claude_tmux, cold):
+    name = cold.detach("go", "--name=all")
+    assert (name[:8], claude_tmux("--wait", name).stdout) == ("project-", "OK\n")
+
+
 @posix
 def test_list_shows_the_tool_the_cost_and_a_worktree(api, home, claude_tmux, jobs):
     git = ["git", "-c", "user.name=t", "-c", "user.email=t@example.com"]
