@@ -47,6 +47,9 @@ class AtLaunch:
     others: dict[str, tuple[str, ...]] = {}  # by field
     unknown: tuple[str, ...] = ()  # flags for a Claude Code that is newer than our table
     why_no_relay: str = ""  # once a start has shown that our plugin does not load
+    missing_events: tuple[
+        str, ...
+    ] = ()  # those that it loads without, since the release lacks them
     hook_events: tuple[str, ...] = ()  # those for which Claude Code runs our ordinary hooks
     watch: bool = False
     ask: bool = False

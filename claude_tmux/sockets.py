@@ -25,6 +25,14 @@ class Listener:
             self.socket.bind(path)
             self.address = path
         self.socket.listen(128)
+        self.contact = f"{self.token} {self.address}"  # all that a peer needs
+
+
+def call_up(contact_file: str) -> tuple[_socket.socket, bytes]:
+    """A connection to the `Listener` whose `contact` is in a file, and its token."""
+    with open(contact_file, "rb") as file:
+        token, _, address = file.read().partition(b" ")
+    return connect(os.fsdecode(address)), token
 
 
 def connect(address: str) -> _socket.socket:

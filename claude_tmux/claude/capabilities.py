@@ -13,6 +13,7 @@ CALLBACKS = "callbacks"  # we hear the hooks' events, in either way
 
 NEEDS = {
     "max_turns": HOOKS,
+    "max_budget_usd": HOOKS,
     "ask": HOOKS,
     "keep": HOOKS,
     "streams_input": HOOKS,
@@ -20,9 +21,7 @@ NEEDS = {
     "hooks": CALLBACKS,
     "json_schema": CALLBACKS,
     "permission_prompt_tool_name": CALLBACKS,
-    "max_budget_usd": PLUGIN,
     "include_partial_messages": PLUGIN,
-    "forward_subagent_text": PLUGIN,
     "no_session_persistence": PLUGIN,
     "worktree": PLUGIN,
     "wait_on_limit": PLUGIN,
@@ -30,7 +29,6 @@ NEEDS = {
     "resume_drops_turn": PLUGIN,
     "skills": PLUGIN,
     "asks_when_unchecked": PLUGIN,
-    "calls_prompt_tool": PLUGIN,
     "include_hook_events": HOOK_EVENTS,
 }
 _NOT_FLAGS = {
@@ -38,7 +36,6 @@ _NOT_FLAGS = {
     "hooks": "a hook callback",
     "skills": "a list of skills",
     "asks_when_unchecked": "standing in for auto mode's check",
-    "calls_prompt_tool": "an MCP tool as --permission-prompt-tool",
 }
 _MANAGED = "events that managed settings, or a Team or Enterprise account, keep from plugins"
 UNDER_MANAGED_POLICY = dict.fromkeys((HOOK_EVENTS, CALLBACKS), _MANAGED)

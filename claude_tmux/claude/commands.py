@@ -23,6 +23,17 @@ _ONLY_IN_PRINT_MODE = {
     *("agents", "auto-mode-setup", "autocompact", "color", "config", "effort", "fast", "focus"),
     *("heapdump", "mcp", "model", "output-style", "reload-plugins", "usage"),
 }
+# Print mode does not list these, and says that they are not available.
+_ONLY_AT_A_TERMINAL = {
+    *("add-dir", "branch", "btw", "bug", "cd", "copy", "diff", "exit", "export", "feedback"),
+    *("fork", "help", "hooks", "ide", "keybindings", "login", "logout", "memory", "mobile"),
+    *("passes", "permissions", "plan", "plugin", "powerup", "radio", "release-notes", "resume"),
+    *("rewind", "sandbox", "skills", "status", "statusline", "stickers", "tasks", "theme"),
+    *("terminal-setup", "tui", "workflows"),
+}
+WITH_NO_TURN = {"clear", "compact"}
+# Only the relay gets the output of these as text.
+NOT_IN_A_TRANSCRIPT = _AS_IN_PRINT_MODE - WITH_NO_TURN - {"init", "security-review"}
 _ALIASES = {"cost": "usage", "new": "clear", "quit": "exit", "reset": "clear", "settings": "config"}
 
 
@@ -30,6 +41,10 @@ class Command(NamedTuple):
     name: str
     args: str
     runs: bool  # if not, print mode would say that it is not available either
+
+    @property
+    def unavailable(self) -> str:
+        return f"/{self.name} isn't available in this environment."
 
 
 def find(prompt: str, listed: list[Json]) -> Command | None:
@@ -68,11 +83,9 @@ def _is_built_in(command: Json) -> bool:
     )
 
 
-def skills(described: list[Json]) -> list[Json]:
-    """Those among the commands that print mode's `initialize` describes."""
-    others = _AS_IN_PRINT_MODE | _ONLY_IN_PRINT_MODE
-    return [
-        each
-        for each in described
-        if each["name"] in BUNDLED_SKILLS or not (each["name"] in others or each.get("builtin"))
-    ]
+def as_listed(described: list[Json]) -> list[Json]:
+    """What the relay would list, from what print mode's `initialize` describes."""
+    names = _AS_IN_PRINT_MODE | _ONLY_IN_PRINT_MODE | _ONLY_AT_A_TERMINAL | BUNDLED_SKILLS
+    built_in = {each["name"]: each.get("builtin", each["name"] in names) for each in described}
+    built_in = dict.fromkeys(_ONLY_AT_A_TERMINAL if described else (), True) | built_in
+    return [{"name": n, "source": "builtin" if is_it else "user"} for n, is_it in built_in.items()]

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from claude_tmux.claude.program import config_folder
 from claude_tmux.codec import Json
@@ -26,6 +26,11 @@ _LINES = re.compile(
     rb"|\[REPL:mount\] REPL (?P<mounted>mounted)"
     rb"|cc-plugin-sec-default@builtin (?P<unmanaged>not seated)"
     rb"|PreToolUse hook for (?P<deferred>\S+) returned permissionDecision=defer"
+    rb"|Hook PermissionRequest \((?!.*claude_tmux).* returned (?P<decided>permissionDecision)"
+    rb"|Hook PreToolUse:(?P<answered>\S+) \(PreToolUse\) success"
+    rb"|Hook PreToolUse \(.* returned permissionDecision: (?P<deferring>defer)"
+    rb"|Hook SessionStart .* provided (?P<initial>initialUserMessage)"
+    rb"|Hooks: Checking first line for async: \{\"claude-tmux\": \{\"pid\": (?P<echo>\d+)"
     rb"|Hooks: [\w -]+, backgrounding process async_hook_(?P<backgrounded>\d+)"
     rb"|Hooks: Registering async hook async_hook_(?P<unawaited>\d+) \((?P<event>[^)]*)"
     rb"|Hook PreToolUse:(?P<blocked>\S+) \(PreToolUse\) error: status code 2(?P<output>.*)"
@@ -55,6 +60,11 @@ class DebugLog:
         self.unmanaged = False  # no policy keeps the hooks' events from plugins
         self._deferred: list[str] = []  # the tools for which a hook answered "defer"
         self._blocked: dict[str, str] = {}  # by tool, what a PreToolUse hook that exited 2 said
+        self.deferring: set[str] = set()  # the same, as each hook ends and not once all have
+        self._answered = ""  # the tool of the latest PreToolUse hook to end
+        self._decisions = 0  # that the user's PermissionRequest hooks have made
+        self.has_initial_message = False  # from a SessionStart hook
+        self.echoes: set[int] = set()  # our hooks whose first line it has read, by process id
         self.retry: Json = {}  # the fields of `api_retry`, for the latest failed request
         self.warnings: list[str] = []
         self.background_hooks: set[int] = set()  # their process ids
@@ -84,6 +94,16 @@ class DebugLog:
                     self.unmanaged = True
                 case {"deferred": tool}:
                     self._deferred.append(tool)
+                case {"answered": tool}:
+                    self._answered = tool
+                case {"deferring": _}:
+                    self.deferring.add(self._answered)
+                case {"decided": _}:
+                    self._decisions += 1
+                case {"initial": _}:
+                    self.has_initial_message = True
+                case {"echo": pid}:
+                    self.echoes.add(int(pid))
                 case {"blocked": tool, "output": output}:
                     said = output.removesuffix('"').rpartition("stderr:\\n")[2]
                     self._blocked[tool] = said.replace("\\n", "\n")
@@ -98,6 +118,23 @@ class DebugLog:
                     self.retry = _retry(int(attempt), int(attempts), int(line.get("status", 0)))
                 case {"sandbox": cause} if not self.warnings:
                     self.warnings.append(f"Sandbox disabled: {cause}. Commands run without it.")
+
+    async def until(self, condition: Callable[[], object]) -> None:
+        """Follow it until something is true."""
+        from claude_tmux.claude.watcher import Watcher
+
+        self.read()
+        if not condition():
+            with Watcher() as watcher:
+                watcher.watch(os.path.dirname(self._path))
+                while not condition():
+                    await watcher.changed()
+                    self.read()
+
+    def is_decided(self) -> bool:
+        """Whether a hook of the user's has answered a permission request, since we last asked."""
+        had, self._decisions = self._decisions, max(0, self._decisions - 1)
+        return bool(had)
 
     def complete(self, check: ToolCheck) -> None:
         """Add what hooks said about a call, and Claude Code ignored."""

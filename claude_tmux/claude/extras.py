@@ -69,7 +69,9 @@ def variables(config: Config) -> dict[str, str]:
     return ours
 
 
-def settings_file(config: Config, mode: str, hooks: dict[str, list[dict[str, object]]]) -> str:
+def settings_file(
+    config: Config, mode: str, hooks: dict[str, list[dict[str, object]]], status_line: object
+) -> str:
     """Ours, merged with the caller's `--settings`: a second such flag would replace the first."""
     # With auto mode on offer, only a default from a flag keeps Claude Code from proposing it.
     uses_classifier = mode in modes.WITH_CLASSIFIER
@@ -83,6 +85,8 @@ def settings_file(config: Config, mode: str, hooks: dict[str, list[dict[str, obj
         merged["statusLine"] = _NO_COMMAND
         if settings.lookup(config, "subagentStatusLine"):  # naming it brings a notice
             merged["subagentStatusLine"] = _NO_COMMAND
+    if status_line:
+        merged["statusLine"] = status_line
     for key, ours in nested.items():
         given = theirs.get(key, {})
         merged[key] = given | ours if isinstance(given, dict) else given

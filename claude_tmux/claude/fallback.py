@@ -13,6 +13,7 @@ from claude_tmux.names import NEED_A_PERSON, NOT_IN_PRINT_MODE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from claude_tmux.claude.launch import Launch
     from claude_tmux.protocol.prompt import Prompt
 
 _ASK_NOBODY = ("dontAsk", BYPASS)
@@ -32,16 +33,16 @@ _INVISIBLE = (
 )
 
 
-def why_no_relay(config: Config, claude: str, env: dict[str, str]) -> str:
+def why_no_relay(config: Config, claude: str, release: str) -> str:
     """What keeps plugins from loading, of the reasons that show before Claude Code starts."""
     if why := _turns_all_off(config) or config.why_no_relay:
         return why
-    if releases.is_before(releases.RELAY, release := releases.release(config, claude, env)):
+    if releases.is_before(releases.RELAY, release):
         return f"Claude Code {release} (it needs {releases.RELAY})"
     return releases.why_the_relay_failed(config, claude)
 
 
-def why_no_hooks(config: Config, claude: str, env: dict[str, str]) -> str:
+def why_no_hooks(config: Config, claude: str, env: dict[str, str], release: str) -> str:
     """What keeps a user's hooks from running. A policy may be where only Claude Code can see it."""
 
     def ask() -> str:
@@ -53,7 +54,7 @@ def why_no_hooks(config: Config, claude: str, env: dict[str, str]) -> str:
 
     if why := _turns_all_off(config):
         return why
-    if releases.is_before(releases.HOOKS, releases.release(config, claude, env, is_needed=True)):
+    if releases.is_before(releases.HOOKS, release):
         return f"a Claude Code before {releases.HOOKS}"
     return releases.ban_on_hooks(config, claude, ask)
 
@@ -67,29 +68,22 @@ def _turns_all_off(config: Config) -> str:
     return "disableAllHooks" if settings.lookup(config, "disableAllHooks") is True else ""
 
 
-def answers_permissions(config: Config, why_no_hooks: str) -> bool:
-    """Hooks run side by side, so our no could overtake the yes of a hook of the user's."""
-    has_rival = settings.by_source(config, "hooks", "PermissionRequest")
-    return not why_no_hooks and (config.has_decider or not has_rival)
-
-
-def check(config: Config, mode: str, lacks: dict[str, str], why_no_hooks: str) -> None:
+def check(config: Config, mode: str, why_no_relay: str, why_no_hooks: str) -> None:
+    lacks = capabilities.without_plugin(why_no_relay, why_no_hooks)
     capabilities.check(config, lacks)
     if not (_turns_all_off(config) or why_no_hooks in _BANS):
-        if users_hooks.may_redact(config):
-            raise refusal("a MessageDisplay hook", lacks)
-        if users_hooks.may_defer(config):  # the tool would run
-            raise refusal("a hook that may defer a tool call", lacks)
+        if "MessageDisplay" in config.hooks or users_hooks.exist(config, "MessageDisplay"):
+            raise refusal("a MessageDisplay hook", lacks)  # it may be there to redact
+        if users_hooks.have_monitors(config):
+            raise refusal("keeping a plugin's monitors from starting", lacks)
     if config.is_on(_NO_AGENTS):
         raise refusal(_NO_AGENTS, lacks)
-    if mode not in ("default", *_ASK_NOBODY) and not answers_permissions(config, why_no_hooks):
-        if why_no_hooks:
-            raise refusal(f"permission mode {mode}", lacks, HOOKS)
-        raise refusal(f"permission mode {mode} with a PermissionRequest hook", lacks)
+    if why_no_hooks and mode not in ("default", *_ASK_NOBODY):
+        raise refusal(f"permission mode {mode}", lacks, HOOKS)
 
 
 def way_in(
-    prompt: Prompt, config: Config, is_skill: bool, lacks: dict[str, str]
+    prompt: Prompt, launch: Launch, is_command: bool, lacks: dict[str, str]
 ) -> tuple[str, bool]:
     """The prompt's text, and whether it must be an argument, if it will reach the model as it is.
 
@@ -104,13 +98,20 @@ def way_in(
         raise refusal(f"a prompt with the invisible character U+{ord(found[0]):04X}", lacks)
     if text.strip() in _QUIT:
         raise refusal(f"the prompt {text.strip()!r}, which would quit Claude Code,", lacks)
-    if (command := re.match(r"\s*(/[\w:-]+)(?!\S)", text)) and not is_skill:
-        raise refusal(f"the command {command[1][:40]}", lacks)
-    if not (is_skill or sys.platform == "win32"):
+    is_argument = is_command or sys.platform == "win32"
+    if (name := re.match(r"\s*(/[\w:-]+)(?!\S)", text)) and not is_command:
+        # With no hooks we have not looked it up, and nobody lists an MCP server's prompts.
+        may_be_one = text[0] == "/" and (launch.why_no_hooks or text.startswith("/mcp__"))
+        stays_text = launch.release and not releases.is_before(
+            releases.TEXT_ON_STDIN, launch.release
+        )
+        if may_be_one or is_argument or not stays_text:
+            raise refusal(f"the command {name[1][:40]}", lacks)
+    if not is_argument:
         return text, False
-    what = "a skill" if is_skill else "on Windows, a prompt"
-    if text != config.prompt:
-        raise refusal(f"{what} that is not the command's argument", lacks)
+    what = "a command with arguments" if is_command else "on Windows, a prompt"
+    if text != launch.config.prompt and not (is_command and len(text.split()) == 1):
+        raise refusal(f"{what} that is not on our own command line", lacks)
     if "\r" in text or text.strip() in SUBCOMMANDS or len(text.encode()) > _LONGEST_ARGUMENT:
         raise refusal(f"{what} that is very long, has a carriage return or is a subcommand", lacks)
     return text, True
@@ -121,7 +122,8 @@ def failing_closed(config: Config, mode: str, release: str) -> Config:
     has_hook = "PermissionRequest" in config.hook_events
     has_person = has_hook and (config.ask or config.prompt_tool)
     hidden = (*config.disallowed_tools, *(() if has_person else NEED_A_PERSON))
-    if not releases.is_before(releases.RELAY, release):  # older ones would warn of an unknown tool
+    hidden += (config.prompt_tool,) * config.calls_prompt_tool
+    if not releases.is_before(releases.TASK_CHECK, release):
         hidden += tuple(NOT_IN_PRINT_MODE)
     mode = mode if has_hook or mode == BYPASS else "dontAsk"
     may_bypass = config.may_bypass and mode != "plan"  # on offer, it undoes plan mode

@@ -5,8 +5,14 @@ from __future__ import annotations
 import os
 
 from claude_tmux.own_programs import python_command
-from claude_tmux.sockets import connect
+from claude_tmux.sockets import call_up
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+STATUS_LINE = "StatusLine"  # in place of an event's name
+ECHO = b"?"  # from the host, before its reply: print a first line, which Claude Code logs
 ADDRESS = "hooks"  # a file in the run's folder: a token, then where the host listens
 
 _FOR_EVER = 2_000_000  # seconds: a hook that times out is skipped, and a person may take days
@@ -25,28 +31,40 @@ def settings(folder: str, events: tuple[str, ...]) -> dict[str, list[dict[str, o
         command, *args = python_command(__name__, folder, event)
         return {"type": "command", "command": command, "args": args, "timeout": _FOR_EVER}
 
-    return {event: [{"hooks": [entry(event)]}] for event in events}
+    return {event: [{"hooks": [entry(event)]}] for event in events if event != STATUS_LINE}
+
+
+def status_line(folder: str) -> dict[str, object]:
+    """What goes under `statusLine`. It is told the cost, and no hook is."""
+    import shlex
+
+    command, *args = python_command(__name__, folder, STATUS_LINE)
+    line = shlex.join([command.replace(os.sep, "/"), *args])
+    return {"type": "command", "command": line, "refreshInterval": 1}
 
 
 def main(folder: str, event: str) -> None:
+    reply, has_begun = b"", False
     try:
-        reply = _ask(folder)
+        for piece in _ask(folder, event):
+            if not reply and piece.startswith(ECHO):
+                os.write(1, b'{"claude-tmux": {"pid": %d},\n' % os.getpid())
+                piece, has_begun = piece.removeprefix(ECHO), True
+            reply += piece
     except OSError:
-        reply = b""
-    if not reply.endswith(b"\n"):  # a hook that cannot reach us denies
+        pass
+    if not reply.endswith(b"\n") and event != STATUS_LINE:  # a hook that cannot reach us denies
         denial = _DENIALS.get(event)
         specific = f'{{"hookSpecificOutput": {{"hookEventName": "{event}", {denial}}}}}'
         reply = (specific if denial else _STOP).encode()
     with open(1, "wb", closefd=False) as stdout:
-        stdout.write(reply.strip())
+        stdout.write((reply[1:].strip() or b'"continue": true}') if has_begun else reply.strip())
     os._exit(0)
 
 
-def _ask(folder: str) -> bytes:
-    with open(os.path.join(folder, ADDRESS), "rb") as file:
-        token, _, address = file.read().partition(b" ")
+def _ask(folder: str, event: str) -> Iterator[bytes]:
+    host, token = call_up(os.path.join(folder, ADDRESS))
     with open(0, "rb", closefd=False) as stdin:
-        event = stdin.read().strip()
-    host = connect(os.fsdecode(address))
-    host.sendall(b"%b %d\n%b" % (token, len(event), event))
-    return b"".join(iter(lambda: host.recv(65536), b""))
+        given = stdin.read().strip()
+    host.sendall(b"%b %b %d %d\n%b" % (token, event.encode(), os.getpid(), len(given), given))
+    return iter(lambda: host.recv(65536), b"")

@@ -11,6 +11,7 @@ import hmac
 import itertools
 import os
 from collections.abc import Awaitable, Callable
+from typing import NamedTuple
 
 from claude_tmux.claude import hook
 from claude_tmux.codec import Json, decode, encode, present
@@ -22,19 +23,28 @@ from claude_tmux.sockets import Listener
 from claude_tmux.waiting import OnFault, first
 
 
+class HookCall(NamedTuple):
+    """One of our hooks, which is waiting."""
+
+    name: str
+    given: Json
+    pid: int
+    echo: Callable[[], None]  # has it print a line, which Claude Code logs
+
+
 class HookHost:
     """`handle` turns a hook's input into a plugin's result. It is cancelled if the hook is."""
 
     def __init__(
         self,
         folder: RunFolder,
-        handle: Callable[[Json], Awaitable[Json]],
+        handle: Callable[[HookCall], Awaitable[Json]],
         emit: Callable[[ev.Event], None],
         on_fault: OnFault,
     ) -> None:
         folder.remove("hook")
         listener = Listener(os.path.join(folder.path, "hook"))
-        folder.write(hook.ADDRESS, f"{listener.token} {listener.address}")
+        folder.write(hook.ADDRESS, listener.contact)
         self._token, self._handle, self._emit = listener.token.encode(), handle, emit
         self._answers: dict[int, asyncio.Future[Json]] = {}
         self._numbers = itertools.count(1)
@@ -58,16 +68,18 @@ class HookHost:
         return await self.ask(ev.Hook(given["hook_event_name"], _as_input(given), began=ev.now()))
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        token, _, size = (await reader.readline()).partition(b" ")
+        token, _, head = (await reader.readline()).partition(b" ")
         if not hmac.compare_digest(token, self._token):
             return
+        name, pid, size = head.decode().split()
         try:
             given = decode(await reader.readexactly(int(size)))
         except EOFError:
             return
 
         async def answer() -> bytes:
-            output = _as_output(given["hook_event_name"], await self._handle(given))
+            call = HookCall(name, given, int(pid), lambda: writer.write(hook.ECHO))
+            output = _as_output(name, await self._handle(call))
             # Whatever a hook prints is stored, and some events give it to the model.
             writer.write((encode(output) if output else b"") + b"\n")
             await writer.drain()

@@ -8,7 +8,16 @@ import time
 
 from claude_tmux import flags
 from claude_tmux.argv import spell
-from claude_tmux.claude import extras, fallback, history, hook, modes, releases, settings
+from claude_tmux.claude import (
+    extras,
+    fallback,
+    history,
+    hook,
+    modes,
+    relay_files,
+    releases,
+    settings,
+)
 from claude_tmux.claude.capabilities import refusal, without_plugin
 from claude_tmux.claude.program import find_claude
 from claude_tmux.config import Config, replace
@@ -18,8 +27,6 @@ from claude_tmux.registry import MARK
 from claude_tmux.registry.folder import MOVED_BY, RunFolder
 from claude_tmux.sockets import Listener
 from claude_tmux.terminal import Program, Terminal, spawn
-
-PLUGIN = os.path.join(os.path.dirname(os.path.abspath(__file__)), "plugin")
 
 # These describe the Claude Code or the terminal that the caller runs in, which is not ours.
 _DROPPED = {
@@ -45,13 +52,15 @@ class Launch:
         self.started = time.time()
         self.config = config
         self.claude = find_claude(config)
-        program = config, self.claude, environment(config)
-        self.why_no_relay, self.why_no_hooks = fallback.why_no_relay(*program), ""
-        self.release = releases.release(*program) if self.why_no_relay else ""
+        program = config, self.claude, (env := environment(config))
+        self.release, self.why_no_hooks = releases.release(*program), ""
+        self.why_no_relay = fallback.why_no_relay(config, self.claude, self.release)
+        self.missing_events = config.missing_events or releases.missing_events(config, self.claude)
         if self.why_no_relay:
-            self.why_no_hooks, self.mode = fallback.why_no_hooks(*program), modes.asked(*program)
-            lacks = without_plugin(self.why_no_relay, self.why_no_hooks)
-            fallback.check(config, self.mode, lacks, self.why_no_hooks)
+            self.release = self.release or releases.ask(self.claude, env)
+            self.why_no_hooks = fallback.why_no_hooks(*program, self.release)
+            self.mode = modes.asked(*program)
+            fallback.check(config, self.mode, self.why_no_relay, self.why_no_hooks)
         else:
             self.mode = modes.guessed(config)
         # Bypass mode on offer undoes plan mode, so there it stays only for an answer to choose.
@@ -96,13 +105,14 @@ class Launch:
         config, folder = self.config, self.folder
         env = {**environment(config), MARK: folder.name}
         hooks = hook.settings(folder.path, config.hook_events)
+        line = hook.status_line(folder.path) if hook.STATUS_LINE in config.hook_events else None
         # On Windows, in a folder that is not yet trusted, 2.1.358 wants the settings to come first.
-        ours = folder.write(SETTINGS_FILE, extras.settings_file(config, self.mode, hooks))
+        ours = folder.write(SETTINGS_FILE, extras.settings_file(config, self.mode, hooks, line))
         argv = [self.claude, *spell("settings", ours), *spell("debug_file", self.debug_log)]
         if prompt is None:
             self.listener = Listener(os.path.join(folder.path, "relay"))
-            env["CLAUDE_TMUX_RELAY"] = f"{self.listener.token} {self.listener.address}"
-            argv += spell("plugin_dir", PLUGIN)
+            env["CLAUDE_TMUX_RELAY"] = self.listener.contact
+            argv += spell("plugin_dir", self._relay_folder())
             if self.resumed or self.mode in modes.WITH_CLASSIFIER:
                 config = replace(config, permission_mode=config.permission_mode or self.mode)
             config = replace(config, may_bypass=config.may_bypass and self.may_bypass)
@@ -127,6 +137,12 @@ class Launch:
             raw_log=config.raw_log or None,
         )
         return spawn(config.backend, program)
+
+    def _relay_folder(self) -> str:
+        if self.release and not self.missing_events:
+            return relay_files.INSTALLED
+        # A script may run an old release, which would write there.
+        return relay_files.copy(self.folder.path, self.missing_events)
 
     def _spell(self, field: str, index: int, value: str) -> str:
         file_name = f"{field}-{index}"

@@ -11,7 +11,6 @@ import msgspec
 
 from claude_tmux.claude import settings
 from claude_tmux.claude.debug_log import DebugLog
-from claude_tmux.claude.launch import Launch
 from claude_tmux.claude.program import state_file
 from claude_tmux.claude.relay import Call, Plugin
 from claude_tmux.claude.state_file import Project, State, lineage
@@ -27,6 +26,7 @@ _NAMED, _OTHERS = 30, 2
 _PLUGINS_ANNOUNCE = 0.5
 # Claude Code takes new tools up on a short timer, and logs nothing of it (2.1.358).
 _TAKEN_UP = 0.1
+_VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 _STATUSES = {"auth": "needs-auth", "disabled": "disabled", "policy": "disabled"}
 
 
@@ -66,21 +66,9 @@ class McpServers:
         return [{"name": name, **_status(each)} for name, each in self._connections.items()]
 
 
-async def until_connected(launch: Launch, log: DebugLog) -> None:
+async def until_connected(config: Config, log: DebugLog) -> None:
     """`McpServers.wait` for where there is no relay, and only the debug log tells of servers."""
-    from claude_tmux.claude.watcher import Watcher
-
-    config = launch.config
     named, long = set(named_servers(config)), config.number("MCP_TIMEOUT", _NAMED * 1000) / 1000
-
-    async def until(condition: Callable[[], object]) -> None:
-        log.read()
-        if not condition():
-            with Watcher() as watcher:
-                watcher.watch(launch.folder.path)
-                while not condition():
-                    await watcher.changed()
-                    log.read()
 
     def starting(names: Iterable[str]) -> list[str]:
         return [name for name in names if log.servers.get(name) is False]
@@ -89,10 +77,10 @@ async def until_connected(launch: Launch, log: DebugLog) -> None:
         return expected <= {name.rpartition(":")[2] for name in log.servers} | log.servers.keys()
 
     expected = named | await in_thread(lambda: _configured(config))
-    await first(until(have_begun), asyncio.sleep(_OTHERS))
+    await first(log.until(have_begun), asyncio.sleep(_OTHERS))
     await asyncio.gather(
-        first(until(lambda: not starting(named)), asyncio.sleep(long)),
-        first(until(lambda: not starting(log.servers)), asyncio.sleep(_OTHERS)),
+        first(log.until(lambda: not starting(named)), asyncio.sleep(long)),
+        first(log.until(lambda: not starting(log.servers)), asyncio.sleep(_OTHERS)),
     )
     if log.servers:
         await asyncio.sleep(_TAKEN_UP)
@@ -130,6 +118,17 @@ def _status(connection: asyncio.Future[Any]) -> Json:
     if outcome["isConnected"]:
         return {"status": "connected"}
     return {"status": _STATUSES.get(outcome["reason"], "failed"), "error": outcome["message"]}
+
+
+def split_name(tool: str) -> tuple[str, str]:
+    """The server and its own name for a tool."""
+    server, _, name = tool.removeprefix("mcp__").partition("__")
+    return server, name
+
+
+def expanded(text: str, config: Config) -> str:
+    """A string of a server's configuration, with its variables' values."""
+    return _VARIABLE.sub(lambda found: config.variable(found[1]) or found[2] or "", text)
 
 
 def tools_of(server: str, tools: list[str]) -> list[str]:

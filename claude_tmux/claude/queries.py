@@ -9,9 +9,11 @@ from functools import partial
 from typing import NoReturn
 
 from claude_tmux.claude import capabilities, commands, history, mcp, settings, transcript
-from claude_tmux.claude.launch import Launch
+from claude_tmux.claude.debug_log import DebugLog
+from claude_tmux.claude.launch import Launch, environment
 from claude_tmux.claude.mode_switch import ModeSwitch
 from claude_tmux.claude.print_mode import INERT, PrintMode
+from claude_tmux.claude.prompt_tool import PromptTool
 from claude_tmux.claude.relay import Call, CallError, Plugin, Relay
 from claude_tmux.codec import Json, decode
 from claude_tmux.errors import ControlError, InputError, UsageError
@@ -34,13 +36,9 @@ _ABOUT = (
 
 
 class Queries:
-    """With no relay, only what print mode can say has an answer."""
-
     def __init__(self, relay: Relay | None, launch: Launch, print_mode: PrintMode) -> None:
         config = launch.config
-        self._has_relay = bool(relay)
-        if relay:
-            self.mode = ModeSwitch(launch, relay)
+        self._mode = ModeSwitch(launch, relay) if relay else None
         self._call = relay.call if relay else self._refuse
         self.servers = mcp.McpServers(self._call, config)
         self.plugins: list[Plugin] = []
@@ -55,6 +53,13 @@ class Queries:
     def _refuse(self, name: Call, *args: object) -> NoReturn:
         lacks = capabilities.without_plugin(self._launch.why_no_relay)
         raise ControlError(str(capabilities.refusal("that", lacks)))
+
+    @property
+    def mode(self) -> ModeSwitch:
+        return self._mode or self._refuse("tools.hold")
+
+    async def commands(self) -> list[Json]:
+        return list(await self._call("command.list"))
 
     async def describe(self) -> Json:
         """The fields of `system/init`."""
@@ -98,11 +103,7 @@ class Queries:
 
     async def about(self) -> Json:
         """The answer to `initialize`."""
-        if not self._has_relay:
-            about = await self._answer(0)
-            skills = commands.skills(about.get("commands", []))
-            return {name: about[name] for name in _ABOUT if name in about} | {"commands": skills}
-        about, listed = await asyncio.gather(self._answer(0), self._call("command.list"))
+        about, listed = await asyncio.gather(self._answer(0), self.commands())
         theirs = {command["name"]: command for command in about.get("commands", [])}
         ours = [
             theirs.get(each["name"])
@@ -126,8 +127,6 @@ class Queries:
         return answer | {"effective": effective, "sources": sources}
 
     async def hold_tools(self, mode: str) -> bool:
-        if not self._has_relay:
-            self._refuse("tools.hold")
         return await self.mode.hold(mode)
 
     async def turn_to(self, mode: str) -> None:
@@ -199,13 +198,35 @@ class Queries:
 
     async def call_tool(self, tool: str, arguments: Json) -> object:
         """The JSON that a permission prompt tool answers with."""
-        if tool not in await self._call("tool.list"):
-            raise InputError(
-                f"Error: MCP tool {tool} (passed via --permission-prompt-tool) not found."
-            )
-        server, _, name = tool.removeprefix("mcp__").partition("__")
-        content = (await self._call("mcp.call", server, name, arguments))["content"]
+        content = (await self._call_mcp(tool, arguments))["content"]
         return decode("".join(block.get("text", "") for block in content))
+
+    async def _call_mcp(self, tool: str, arguments: Json) -> Json:
+        if tool not in await self._call("tool.list"):
+            raise _not_found(tool)
+        return dict(await self._call("mcp.call", *mcp.split_name(tool), arguments))
+
+
+class QueriesWithNoRelay(Queries):
+    """Only what print mode can say has an answer."""
+
+    def __init__(self, launch: Launch, print_mode: PrintMode, log: DebugLog) -> None:
+        super().__init__(None, launch, print_mode)
+        self.prompt_tool = PromptTool(launch.config, environment(launch.config))
+        self._log = log
+
+    async def commands(self) -> list[Json]:
+        return commands.as_listed((await self._answer(0)).get("commands", []))
+
+    async def _call_mcp(self, tool: str, arguments: Json) -> Json:
+        server, name = mcp.split_name(tool)
+        if server not in self._log.servers:  # we start none that a policy keeps Claude Code from
+            raise _not_found(tool)
+        return await self.prompt_tool.call(name, arguments)
+
+
+def _not_found(tool: str) -> InputError:
+    return InputError(f"Error: MCP tool {tool} (passed via --permission-prompt-tool) not found.")
 
 
 def _described(plugin: Plugin) -> Json:

@@ -20,7 +20,7 @@ from claude_tmux.claude import (
 )
 from claude_tmux.claude.completer import Completer
 from claude_tmux.claude.driver import Driver, Restart
-from claude_tmux.claude.hook_host import HookHost
+from claude_tmux.claude.hook_host import HookCall, HookHost
 from claude_tmux.claude.launch import Launch, environment
 from claude_tmux.claude.prompt_box import PLACEHOLDER, WITHDRAWN, PromptBox
 from claude_tmux.claude.queries import Queries
@@ -37,7 +37,7 @@ from claude_tmux.rules.held import DISPLAY
 from claude_tmux.waiting import first, in_thread
 
 _SWITCH = "Anthropic's remote switch for plugins"
-_GOES_ON = ("clear", "resume", "unload")  # why a conversation may end while its process does not
+_GOES_ON = ("clear", "resume")  # why a conversation may end while its process does not
 _PREFIX = "tmux-relay:"
 _SIGKILL = 9
 _USUAL_START = _EXITS_WITHIN = 1  # seconds
@@ -126,7 +126,12 @@ class RelayDriver(Driver):
         displays = _has_display_hook(config, self._queries.plugins)
         stand_ins = {name: f"{_PREFIX}{name}" for name in self.launch.long_agents}
         hears = plan["hears"] + [DISPLAY] * displays
-        self._relay.answer(hello.id, plan | {"hears": hears, "agentTypes": stand_ins})
+        plan = plan | {"hears": hears, "agentTypes": stand_ins}
+        for event in self.launch.missing_events:
+            if any(plan[part] for part in releases.OPTIONAL_EVENTS[event]):
+                why = f"this Claude Code, which lacks the event {event}"
+                raise Restart("this call needs more of our plugin", why_no_relay=why)
+        self._relay.answer(hello.id, plan)
         self._queries.version = hello.version
         self._log.read()
         await self._changes.until(
@@ -158,22 +163,24 @@ class RelayDriver(Driver):
             await self._changes.until(lambda: self._runs_our_hooks)
             self.lacks = {capabilities.HOOK_EVENTS: self.lacks[capabilities.HOOK_EVENTS]}
         elif asks and not await in_thread(
-            lambda: fallback.why_no_hooks(config, launch.claude, environment(config))
+            lambda: fallback.why_no_hooks(
+                config, launch.claude, environment(config), launch.release
+            )
         ):
             raise Restart(
                 "managed policy needs ordinary hooks", hook_events=("SessionStart", *asks)
             )
 
-    async def _hook(self, given: Json) -> Json:
+    async def _hook(self, call: HookCall) -> Json:
         assert self._hooks
-        if given["hook_event_name"] == "SessionStart":
+        if call.name == "SessionStart":
             self._runs_our_hooks = True
             self._changes.notify()
-        elif self._is_released and given["hook_event_name"] != "PermissionRequest":
+        elif self._is_released and call.name != "PermissionRequest":
             return {}
         else:
             await self._relay.call("session.id")  # by its answer, we have all earlier events
-        return await self._hooks.ask_about(given)
+        return await self._hooks.ask_about(call.given)
 
     async def _watch_plugins_load(self) -> None:
         """New output nearly always prompts a look first, but none need follow the log's line."""
@@ -195,6 +202,7 @@ class RelayDriver(Driver):
             why = "the policy disableSideloadFlags"
         elif self._log.plugins_loaded and not self._log.relay_loaded:
             said = self._log.why_no_relay
+            self._do_without(said)
             why = (
                 _SWITCH
                 if "rollout" in said
@@ -204,6 +212,15 @@ class RelayDriver(Driver):
             return True
         releases.note_failure(self.launch.config, self.launch.claude, why)
         raise Restart("our plugin did not load", why_no_relay=why)
+
+    def _do_without(self, complaint: str) -> None:
+        """Start again without a hook, if Claude Code knows no such event and we can spare it."""
+        launch = self.launch
+        for event in releases.OPTIONAL_EVENTS.keys() - launch.missing_events:
+            if f'"{event}" is not an event' in complaint:
+                missing = (*launch.missing_events, event)
+                releases.note_missing_events(launch.config, launch.claude, missing)
+                raise Restart(f"Claude Code lacks the event {event}", missing_events=missing)
 
     def _is_banned(self) -> bool:
         return "plugin-dir is disabled" in screen.plain(self.terminal.output()[:1000])
@@ -217,7 +234,7 @@ class RelayDriver(Driver):
     # Prompts and orders
 
     async def _deliver(self, prompt: Prompt, is_busy: bool) -> None:
-        listed = await self._relay.call("command.list") if prompt.may_be_command else []
+        listed = await self._queries.commands() if prompt.may_be_command else []
         if command := commands.find(prompt.text, listed) if listed else None:
             await self._run(command)
         elif is_busy and prompt.is_plain and not self._box.parked:  # a key would cut a turn short
@@ -238,7 +255,7 @@ class RelayDriver(Driver):
 
     async def _run(self, command: commands.Command) -> None:
         call = self._relay.call
-        text, idle = f"/{command.name} isn't available in this environment.", True
+        text, idle = command.unavailable, True
         if command.runs:
             await self._box.unpark()
             await self._box.until_free()
@@ -285,6 +302,10 @@ class RelayDriver(Driver):
                 pass
             case ev.Row(door="notice") if WITHDRAWN in event.message.text:
                 pass
+            case ev.Ending(reason="unload") if (
+                self.started
+            ):  # its hooks hold until we have ended it
+                self._fault(ProcessError("our plugin was switched off in the middle of the run"))
             case ev.Ending() if event.reason in _GOES_ON or not (self.started or self._stopping):
                 self._relay.answer(event.id, None)
             case ev.Ending():

@@ -21,6 +21,16 @@ if TYPE_CHECKING:
 # The first release that has what each needs.
 RELAY = "2.1.340"  # earlier ones lack events that it hooks, and some would write into its folder
 HOOKS = "2.1.280"  # the oldest that we have tried: PostToolBatch, and hooks that need no shell
+TEXT_ON_STDIN = "2.1.340"  # earlier ones run a `/command` that they find there
+TASK_CHECK = "2.1.340"  # earlier ones would warn of a rule that names this tool
+
+# The relay can load with no hooks on these. Only a run with such a plan then needs the fallback.
+OPTIONAL_EVENTS = {
+    "session.compact": (),
+    "agent.offer": ("hiddenAgents", "agentTypes"),
+    "prompt.attachment": ("skills",),
+    "turn.step": ("requests",),
+}
 
 _SWITCH = b'"tengu_plugin_hooks_modules"'
 _TRUSTED_FOR = 600  # seconds, for what can change out of our sight
@@ -32,25 +42,35 @@ def is_before(needed: str, release: str) -> bool:
     return bool(release) and _numbers(release) < _numbers(needed)
 
 
-def release(config: Config, claude: str, env: dict[str, str], is_needed: bool = False) -> str:
-    """Such as "2.1.358", or nothing. What a script runs can change, so it is asked each time."""
-
-    def ask() -> str:
-        import subprocess
-
-        from claude_tmux.argv import spell
-
-        try:
-            argv = [claude, *spell("version")]
-            said = subprocess.run(argv, env=env, input=b"", capture_output=True, timeout=_PATIENCE)
-        except (OSError, subprocess.TimeoutExpired):
-            return ""
-        number, _, product = said.stdout.decode(errors="replace").partition(" ")
-        return number if "Claude Code" in product and _numbers(number) else ""
-
+def release(config: Config, claude: str, env: dict[str, str]) -> str:
+    """Such as "2.1.358". For a script it is nothing, since what that runs can change."""
     if _head(claude) == b"#!":
-        return ask() if is_needed else ""
-    return _known(_path(config, claude, "release"), float("inf"), ask)
+        return ""
+    return _known(_path(config, claude, "release"), float("inf"), lambda: ask(claude, env))
+
+
+def ask(claude: str, env: dict[str, str]) -> str:
+    """The release that a program says it is, or nothing if it is not Claude Code."""
+    import subprocess
+
+    from claude_tmux.argv import spell
+
+    try:
+        argv = [claude, *spell("version")]
+        said = subprocess.run(argv, env=env, input=b"", capture_output=True, timeout=_PATIENCE)
+    except (OSError, subprocess.TimeoutExpired):
+        return ""
+    number, _, product = said.stdout.decode(errors="replace").partition(" ")
+    return number if "Claude Code" in product and _numbers(number) else ""
+
+
+def missing_events(config: Config, claude: str) -> tuple[str, ...]:
+    """Those of `OPTIONAL_EVENTS` for which it has lately rejected the relay."""
+    return tuple((_read(_path(config, claude, "events"), _TRUSTED_FOR) or "").split())
+
+
+def note_missing_events(config: Config, claude: str, events: tuple[str, ...]) -> None:
+    _write(_path(config, claude, "events"), " ".join(events))
 
 
 def why_the_relay_failed(config: Config, claude: str) -> str:

@@ -117,10 +117,7 @@ def plugin_folders(config: Config) -> list[str]:
 
 def key_bindings(config: Config) -> str:
     """The user's keybindings.json, in lower case and without spaces."""
-    try:
-        text = read_text(os.path.join(config_folder(config), "keybindings.json"))
-    except OSError:
-        return ""
+    text = text_if_any(os.path.join(config_folder(config), "keybindings.json"))
     return "".join(text.lower().split())
 
 
@@ -132,6 +129,14 @@ def is_inline(value: str) -> bool:
 def read_text(path: str) -> str:
     with open(path, "rb") as file:
         return decode_text(file.read(), "replace")
+
+
+def text_if_any(path: str) -> str:
+    """Nothing, unless it is a plain file that we may read."""
+    try:
+        return read_text(path) if os.path.isfile(path) else ""
+    except OSError:
+        return ""
 
 
 def decode_text(data: bytes, errors: str) -> str:

@@ -30,6 +30,7 @@ class Record(msgspec.Struct, rename="camel", kw_only=True, tag_field="type", gc=
     parent_uuid: str | None = None
     timestamp: str = ""
     is_sidechain: bool = False
+    agent_id: str | None = None
 
     @property
     def at(self) -> int:
@@ -83,10 +84,16 @@ class User(Record, tag="user"):
     origin: Json = {}
     cwd: str = ""
     version: str | None = None
+    is_compact_summary: bool = False
 
     @property
     def is_prompt(self) -> bool:
         return not self.is_meta and bool(self.permission_mode or self.origin)
+
+    @property
+    def is_deferral(self) -> bool:
+        """With no relay, a denial stands for our notice."""
+        return bool(self.tool_denial_kind) and str(self.tool_use_result).endswith(DEFERRED)
 
 
 class System(Record, tag="system"):
@@ -109,6 +116,13 @@ class Attachment(Record, tag="attachment"):
         call: str = msgspec.field(default="", name="toolUseID")
 
     attachment: Payload
+
+
+class AgentStart(Record, tag="agent-start"):
+    """A subagent's `.meta.json`, which lies beside its transcript."""
+
+    tool_use_id: str = ""
+    request_shape: str = "foreground"
 
 
 class QueueOperation(Record, tag="queue-operation"):
@@ -237,6 +251,8 @@ def deferred_call(path: str) -> Json | None:
                 deferred = ""
             case System() if DEFERRED in record.content:
                 deferred = record.content.rpartition(" ")[2]
+            case User() if record.is_deferral:
+                deferred = record.message.blocks[0].get("tool_use_id", "")
             case Attachment() if record.attachment.type == _DEFERRED_IN_PRINT_MODE:
                 deferred = record.attachment.call
     return calls.get(deferred)

@@ -8,33 +8,27 @@ from __future__ import annotations
 
 import asyncio
 import os
-from collections.abc import Callable
 
 import msgspec
 
-from claude_tmux.claude import capabilities, commands, fallback, history, transcript as records
-from claude_tmux.claude.answer_tool import AnswerTool
+from claude_tmux.claude import capabilities, commands, fallback, history
 from claude_tmux.claude.driver import Driver
-from claude_tmux.claude.hook_host import HookHost
 from claude_tmux.claude.launch import Launch
-from claude_tmux.claude.mcp import until_connected
 from claude_tmux.claude.program import config_folder
-from claude_tmux.claude.queries import Queries
+from claude_tmux.claude.prompt_tool import server_of
+from claude_tmux.claude.queries import Queries, QueriesWithNoRelay
+from claude_tmux.claude.saved import SAVED_WITHIN, SavedConversation
 from claude_tmux.claude.settings import read_text
+from claude_tmux.claude.stand_in_hooks import StandInHooks
 from claude_tmux.claude.start_up import Owner
 from claude_tmux.claude.translator import Translator
 from claude_tmux.claude.watcher import Watcher
 from claude_tmux.codec import Json, decode
-from claude_tmux.config import replace
 from claude_tmux.errors import ProcessError
 from claude_tmux.protocol.prompt import Prompt
 from claude_tmux.rules import events as ev
-from claude_tmux.rules.rows import as_checked
-from claude_tmux.rules.structured import MCP_TOOL, SERVER as ANSWER_SERVER
-from claude_tmux.waiting import first, in_thread
-
-_SAVED_WITHIN = 5  # seconds after which a hook no longer waits for the transcript
-_STOP = {"preventContinuation": True, "stopReason": "The caller needs no more"}
+from claude_tmux.rules.structured import SERVER as ANSWER_SERVER
+from claude_tmux.waiting import first
 
 
 class TranscriptDriver(Driver):
@@ -44,17 +38,16 @@ class TranscriptDriver(Driver):
         way = "transcript" if launch.why_no_hooks else "transcript with hooks"
         self.kind = f"{way}, since plugins cannot load under {launch.why_no_relay}"
         self.status.session_id = launch.session_id
-        self._queries = Queries(None, launch, self._print_mode)
+        self._queries = QueriesWithNoRelay(launch, self._print_mode, self._log)
         self._translator = Translator(launch.mode)
         self._translator.version = launch.release or None
-        self._answer_tool: AnswerTool | None = None
         self._state = ev.State("idle")
-        self._follower: records.Follower | None = None
+        self._saved: SavedConversation | None = None
         self._plan: Json = {}
-        self._hooks = HookHost(launch.folder, self._hook, self._emit, self._fault)
-        self._asked: set[str] = set()  # the calls whose permission has been requested
-        self._steps = 0  # requests that the rules know of
-        self._hears_hooks = self._is_released = self._is_aborted = False
+        self._hooks = StandInHooks(
+            owner, launch, self._log, self._translator, self._changes, self._emit, self._fault
+        )
+        self._is_aborted = False
 
     @property
     def queries(self) -> Queries:
@@ -62,13 +55,18 @@ class TranscriptDriver(Driver):
 
     async def open(self, plan: Json) -> None:
         self._plan = plan
+        if self._owner.config.calls_prompt_tool and not server_of(self._owner.config):
+            what = "a --permission-prompt-tool whose server is not a program in --mcp-config"
+            raise capabilities.refusal(what, self.lacks)
         if self.launched.deferred:
             raise capabilities.refusal("resuming a deferred tool call", self.lacks)
 
     def obey(self, order: ev.Order) -> None:
         match order:
             case ev.Answer():
-                self._hooks.answer(order)
+                self._hooks.host.answer(order)
+            case ev.Defer():
+                self._hooks.defer(order)
             case ev.Abort():  # the next turn takes a new process anyway
                 self._is_aborted = True
                 self.terminal.terminate()
@@ -76,7 +74,7 @@ class TranscriptDriver(Driver):
                 super().obey(order)
 
     async def release(self) -> None:
-        self._is_released = True
+        self._hooks.are_released = True
         await self.attend(True)
 
     async def attend(self, by_a_person: bool) -> None:
@@ -87,39 +85,44 @@ class TranscriptDriver(Driver):
     # Starting
 
     async def _deliver(self, prompt: Prompt, is_busy: bool) -> None:
-        config, launch = self._owner.config, self.launch
-        is_skill = prompt.may_be_command and await self._is_skill(prompt.text)
-        text, is_argument = fallback.way_in(prompt, config, is_skill, self.lacks)
-        path = self._transcript()
-        self._follower = records.Follower(path, os.path.getsize(path)) if path else None
+        launch, translator = self.launch, self._translator
+        command = await self._command(prompt)
+        if command and not command.runs:
+            translator.cost = self.launched.spent.cost if self.launched.spent else 0
+            for event in translator.answered(command.unavailable, ev.now()):
+                self._emit(event)
+            return
+        text, is_argument = fallback.way_in(prompt, launch, bool(command), self.lacks)
+        translator.awaits_output = bool(command and command.name in commands.WITH_NO_TURN)
+        if path := self._transcript():
+            self._saved = SavedConversation(path, is_resumed=True)
         if not launch.why_no_hooks:
-            events = ["SessionStart", *self._plan["asks"]] + ["PostToolBatch"] * self._counts
-            if not fallback.answers_permissions(config, launch.why_no_hooks):
-                events.remove("PermissionRequest")
-            launch.config = replace(launch.config, hook_events=tuple(events))
-        if tool := self._plan["tool"]:
-            self._answer_tool = AnswerTool(tool, self._judge)
-            launch.config = self._answer_tool.added_to(launch.config)
+            launch.config = self._hooks.added_to(launch.config, self._plan)
         launch.start(text, is_argument)
         self._spawned()
         self._tasks.start(self._follow(self.terminal.pid))
-        await self._start_up.see_through(self.terminal, self._changes.until(lambda: self.started))
+        await self._start_up.see_through(
+            self.terminal, self._changes.until(lambda: translator.began)
+        )
+        self.started = True
 
-    @property
-    def _counts(self) -> bool:
-        return bool(self._plan["asksFirst"])
-
-    async def _is_skill(self, text: str) -> bool:
+    async def _command(self, prompt: Prompt) -> commands.Command | None:
         """Print mode says which there are."""
-        name = text[1:].split(maxsplit=1)[0] if text[1:2].strip() else ""
-        if "/" in name or self.launch.why_no_hooks:
-            return False
-        [about] = await in_thread(lambda: self._print_mode.ask({"subtype": "initialize"}))
-        return any(each["name"] == name for each in commands.skills(about.get("commands", [])))
+        if (
+            not prompt.may_be_command
+            or "/" in prompt.text.split()[0][1:]
+            or self.launch.why_no_hooks
+        ):
+            return None
+        listed = await self._queries.commands()
+        command = commands.find(prompt.text, listed) if listed else None
+        if command and command.runs and command.name in commands.NOT_IN_A_TRANSCRIPT:
+            raise capabilities.refusal(f"the command /{command.name}", self.lacks)
+        return command
 
     async def _to_server(self, request: Json) -> Json:
-        if self._answer_tool and request["server_name"] == ANSWER_SERVER:
-            return {"mcp_response": await self._answer_tool.serve(request["message"])}
+        if (tool := self._hooks.answer_tool) and request["server_name"] == ANSWER_SERVER:
+            return {"mcp_response": await tool.serve(request["message"])}
         return await super()._to_server(request)
 
     async def _report_exit(self) -> None:
@@ -131,7 +134,8 @@ class TranscriptDriver(Driver):
 
     async def _disconnect(self) -> None:
         await super()._disconnect()
-        await self._hooks.server.close()
+        await self._hooks.host.server.close()
+        await self._queries.prompt_tool.close()
 
     # The transcript
 
@@ -142,25 +146,32 @@ class TranscriptDriver(Driver):
             while True:
                 watcher.watch(os.path.dirname(status))
                 watcher.watch(history.project_folder(config))
-                if not self._follower:
+                if not self._saved:
                     for folder in history.project_folders(config):
                         watcher.watch(folder)
                     if path := self._transcript():
-                        self._follower = records.Follower(path)
-                if self._follower:
-                    watcher.watch(os.path.dirname(self._follower.path))
+                        self._saved = SavedConversation(path, is_resumed=False)
+                for folder in self._saved.folders if self._saved else ():
+                    watcher.watch(folder)
                 self._read_transcript()
                 self._read_status(status)
-                await watcher.changed()
+                if self._saved and self._saved.is_waiting:
+                    await first(watcher.changed(), asyncio.sleep(SAVED_WITHIN))
+                else:
+                    await watcher.changed()
 
     def _read_transcript(self) -> None:
-        translator = self._translator
-        saved = self._follower.read() if self._follower else ()
+        translator, hooks = self._translator, self._hooks
+        saved = self._saved.read() if self._saved else ()
         events = [
             event for each in saved for event in translator.translate(each, self.launch.started)
         ]
         self.started = translator.began
-        if self.started and (self._counts or self._owner.config.hooks) and not self._hears_hooks:
+        if (
+            self.started
+            and (hooks.limit_requests or self._owner.config.hooks)
+            and not hooks.have_run
+        ):
             raise ProcessError("Claude Code does not run our hooks, so we have stopped it")
         for event in (*events, *translator.caught_up()):
             self._emit(event)
@@ -176,70 +187,3 @@ class TranscriptDriver(Driver):
         if self.started and state != self._state and not self._translator.has_failed:
             self._state = state
             self._emit(state)
-
-    async def _saved(self, is_there: Callable[[], object]) -> None:
-        """The transcript is written on a timer, so a hook can be ahead of it."""
-        await first(self._changes.until(is_there), asyncio.sleep(_SAVED_WITHIN))
-
-    # Hooks
-
-    async def _hook(self, given: Json) -> Json:
-        name, is_main = given["hook_event_name"], "agent_id" not in given
-        if name == "PermissionRequest":
-            return await self._permission(given)
-        if self._is_released:
-            return {}
-        if name == "SessionStart" and not self._hears_hooks:
-            self._hears_hooks, self._translator.model = True, given.get("model")
-            await until_connected(self.launch, self._log)
-            if self._answer_tool and not self._answer_tool.is_listed:
-                raise capabilities.refusal("--json-schema with no MCP servers allowed", self.lacks)
-        calls = [call.get("tool_use_id") for call in given.get("tool_calls", [given])]
-        if name == "Stop":
-            await self._saved(lambda: self.started)
-        elif is_main and any(calls):
-            await self._saved(lambda: self._translator.seen.issuperset(calls))
-        result = await self._hooks.ask_about(given)
-        if name == "PostToolBatch" and is_main and self._counts:
-            has_answer = self._answer_tool and self._answer_tool.has_answer
-            return result | _STOP if has_answer or not await self._may_request() else result
-        return result
-
-    async def _may_request(self) -> bool:
-        """Tell the rules of the requests that no hook came before, and ask about the next."""
-        while self._steps < self._translator.responses:
-            self._steps += 1
-            self._emit(ev.Step(self._steps))
-        self._steps += 1
-        may = await self._hooks.ask(ev.Step(self._steps))
-        self._emit(ev.StepEnd())  # the transcript has its usage, so nothing need wait for that
-        return bool(may)
-
-    async def _permission(self, given: Json) -> Json:
-        """The hook is not told which call it is about, and whoever answers needs to know."""
-        config, tool, arguments = self._owner.config, given["tool_name"], given["tool_input"]
-
-        def find() -> str | None:
-            calls = (as_checked(each, given["cwd"]) for each in self._translator.calls.values())
-            open_ = [c for c in calls if c.tool == tool and c.tool_use_id not in self._asked]
-            open_.sort(key=lambda call: call.input != arguments)
-            return open_[0].tool_use_id if open_ else None
-
-        call = None
-        if config.ask or config.prompt_tool:
-            if "agent_id" not in given:
-                await self._saved(find)
-            call = ("agent_id" not in given and find()) or f"unknown_{len(self._asked)}"
-            self._asked.add(call)
-            self._emit(ev.ToolCheck(call, tool, arguments, decision="ask"))
-        try:
-            return await self._hooks.ask_about(given)
-        finally:
-            if call:  # which closes the question. If it was denied, the transcript will say.
-                self._emit(ev.ToolRun(call))
-
-    async def _judge(self, output: Json) -> Json:
-        await self._saved(
-            lambda: any(c["name"] == MCP_TOOL for c in self._translator.calls.values())
-        )
-        return await self._hooks.ask(ev.Output(output))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from msgspec.structs import asdict, replace
@@ -14,12 +15,17 @@ from claude_tmux.rules.rows import SYNTHETIC, as_checked, is_interruption
 from claude_tmux.rules.structured import MCP_TOOL
 from claude_tmux.rules.usage import counts
 
+_OUTPUT = re.compile(r"(?s)<local-command-std(out|err)>(.*)</local-command-std(?:out|err)>")
+
 
 class Translator:
     def __init__(self, mode: str) -> None:
         self.began = False
         self.model: str | None = None  # if a hook has named it
         self.is_attended = False  # prompts are a person's own
+        self.awaits_output = False  # of a built-in command, which starts no turn
+        self.cost: float | None = None  # at the end of the turn, if the status line has told it
+        self.agents: dict[str, list[records.Message]] = {}  # each subagent's responses
         self.has_failed = False  # the latest turn
         self.responses = 0  # so far
         self.seen: set[str] = set()  # the ids of all tool calls
@@ -33,9 +39,16 @@ class Translator:
 
     def translate(self, record: records.Record, since: float) -> Iterator[ev.Event]:
         at = record.at
+        if isinstance(record, records.AgentStart):
+            is_background = record.request_shape != "foreground"
+            yield from self._spawn(record.tool_use_id, record.agent_id, is_background, ev.now())
+        if record.agent_id in self.agents:
+            yield from self._of_subagent(record, record.agent_id, at)
         if record.is_sidechain or at < int(since * 1000):  # a fork begins with a copy of the past
             return
         match record:
+            case records.User() | records.System() if self.awaits_output:
+                yield from self._of_command(record, at)
             # A quick reply may be saved ahead of its prompt (2.1.280).
             case records.Assistant() if not self.began and (
                 record.is_api_error_message or record.message.model != SYNTHETIC
@@ -61,6 +74,8 @@ class Translator:
                 else:
                     yield ev.Dropped(self._notification, record.content, at=at)
             case records.System() if self._in_turn:
+                if record.subtype == "model_fallback":
+                    yield from self._announce(record.original_model, at)
                 yield _row("notice", "system", record.content, record, at, record.subtype)
             case records.QueueOperation():
                 yield _row("queue", "user", record.content, record, at)
@@ -83,7 +98,6 @@ class Translator:
             ):
                 blocks, record.tool_use_result = [block | {"content": text}], text
         message = ev.Message("user", content=blocks, is_meta=record.is_meta)
-        results = [block["tool_use_id"] for block in blocks if block["type"] == "tool_result"]
         if not self._in_turn:
             if not record.is_prompt:
                 return  # a repair of the conversation that is being resumed
@@ -101,39 +115,100 @@ class Translator:
         if record.origin.get("kind") == TASK_NOTIFICATION:  # of a skill that has forked
             yield ev.Row("delivery", replace(message, type="attachment"), record.uuid, at=at)
             return
+        yield from self._results(record, message, at)
+        if is_interruption(ev.Row("note", message)):
+            yield from self._end("aborted", at)
+
+    def _results(self, record: records.User, message: ev.Message, at: int) -> Iterator[ev.Event]:
+        agent, outcome = record.agent_id, record.tool_use_result
+        results = [b["tool_use_id"] for b in message.content if b["type"] == "tool_result"]
         for call in results:
-            tool, outcome = self.calls.pop(call, {}), record.tool_use_result
-            if record.tool_denial_kind:
+            match outcome:
+                case {"status": "async_launched", "agentId": str(child)}:
+                    yield from self._spawn(call, child, True, at)
+                case {"status": "completed", "agentId": str(child)} if self.agents.get(child):
+                    last = self.agents[child][-1]
+                    answer = "".join(block.get("text", "") for block in last.blocks)
+                    yield ev.TurnEnd(
+                        "answer", _usage(self.agents[child]), answer=answer, agent=child, at=at
+                    )
+            tool = self.calls.pop(call, {})
+            if record.tool_denial_kind and not record.is_deferral:
                 by_hook = record.permission_decision.get("reasonCode") == "hook:PreToolUse"
                 check = as_checked({"id": call} | tool, record.cwd)
-                yield replace(check, hook="PreToolUse" * by_hook, at=at)
-            if isinstance(outcome, dict) and outcome.get("status") == "async_launched":
-                yield from _spawn(call, tool.get("input", {}), outcome, at)
-            yield ev.ToolDone(call, record.tool_use_result, at=at)
-        yield (row := ev.Row("tool-result" if results else "note", message, record.uuid, at=at))
-        if is_interruption(row):
-            yield from self._end("aborted", at)
+                yield replace(check, hook="PreToolUse" * by_hook, agent=agent, at=at)
+            yield ev.ToolDone(call, outcome, agent=agent, at=at)
+        door = "tool-result" if results else "prompt" if agent else "note"
+        yield ev.Row(door, message, record.uuid, agent=agent, at=at)
+
+    def _spawn(
+        self, call: str, agent: str | None, is_background: bool, at: int
+    ) -> Iterator[ev.Event]:
+        if agent and agent not in self.agents:
+            self.agents[agent], given = [], self.calls.get(call, {}).get("input", {})
+            prompt, gist, kind = (
+                given.get(n, "") for n in ("prompt", "description", "subagent_type")
+            )
+            yield ev.Spawn(call, prompt, gist, is_background, kind, agent=agent, at=at)
+
+    def _of_subagent(self, record: records.Record, agent: str, at: int) -> Iterator[ev.Event]:
+        if isinstance(record, records.User) and not record.is_meta:
+            yield from self._results(record, ev.Message("user", content=record.message.blocks), at)
+        elif isinstance(record, records.Assistant):
+            self.agents[agent].append(record.message)
+            yield self._response(record, at)
+            yield ev.StepEnd(asdict(record.message.usage), agent=agent, at=at)
+
+    def _of_command(self, record: records.User | records.System, at: int) -> Iterator[ev.Event]:
+        if isinstance(record, records.System):
+            text, kind, name = record.content, "system", record.subtype
+        else:
+            text, kind, name = ev.Message(content=record.message.blocks).text, "user", ""
+        output = _OUTPUT.fullmatch(text)
+        has_failed = output and output[1] == "err"
+        if name == "compact_boundary":
+            yield from (ev.Compaction(), ev.Compaction("success"))
+        if (
+            name == "compact_boundary"
+            or (output and not has_failed)
+            or getattr(record, "is_compact_summary", False)
+        ):
+            yield _row("compaction", kind, text, record, at, name)
+        if output:
+            yield from self.answered(output[2] if has_failed else "", at)
+
+    def answered(self, text: str, at: int) -> Iterator[ev.Event]:
+        """A command is over, and has started no turn."""
+        self.began, self.awaits_output = True, False
+        yield from self._describe(None)
+        yield ev.CommandRan(text, True, self.cost, at=at)
 
     def _assistant(self, record: records.Assistant, at: int) -> Iterator[ev.Event]:
         self._is_prompt_over = True
         message, failed = record.message, record.is_api_error_message
         yield from self._announce(None if failed else message.model, at)
-        self.calls |= {b["id"]: b for b in message.blocks if b["type"] == "tool_use"}
-        self.seen |= self.calls.keys()
         if not failed:
             self.responses += not (self._responses and self._responses[-1].id == message.id)
             self._responses.append(message)
-        usage = counts(asdict(message.usage))
-        response = {"id": message.id, "stop_reason": message.stop_reason, "usage": usage}
-        content, origin = (
-            ev.Message("assistant", content=message.blocks),
-            ev.Origin(model=message.model or ""),
-        )
-        yield ev.Row(
-            "response", content, record.uuid, origin, response, records.details(record), at=at
-        )
+        yield self._response(record, at)
         if failed:  # no `turn_duration` follows
             yield from self._end("error", at)
+
+    def _response(self, record: records.Assistant, at: int) -> ev.Row:
+        message = record.message
+        self.calls |= {b["id"]: b for b in message.blocks if b["type"] == "tool_use"}
+        self.seen |= self.calls.keys()
+        usage = counts(asdict(message.usage))
+        return ev.Row(
+            "response",
+            ev.Message("assistant", content=message.blocks),
+            record.uuid,
+            ev.Origin(model=message.model or ""),
+            {"id": message.id, "stop_reason": message.stop_reason, "usage": usage},
+            records.details(record),
+            agent=record.agent_id,
+            at=at,
+        )
 
     def caught_up(self) -> Iterator[ev.Event]:
         """There are no more records for now, so no hook has stopped the prompt."""
@@ -156,16 +231,12 @@ class Translator:
         yield from self._announce(None, at)
         self.has_failed = reason == "error"
         responses, self._responses, self._in_turn = self._responses, [], False
-        usage = records.tokens(responses) | {"model": responses[-1].model} if responses else None
-        yield ev.TurnEnd(reason, usage, at=at)
+        cost, self.cost = self.cost, None
+        yield ev.TurnEnd(reason, _usage(responses), cost, at=at)
 
 
-def _spawn(call: str, arguments: Json, outcome: Json, at: int) -> Iterator[ev.Event]:
-    if agent := outcome.get("agentId"):
-        prompt, gist, kind = (
-            arguments.get(n, "") for n in ("prompt", "description", "subagent_type")
-        )
-        yield ev.Spawn(call, prompt, gist, True, kind, agent=agent, at=at)
+def _usage(responses: list[records.Message]) -> Json | None:
+    return records.tokens(responses) | {"model": responses[-1].model} if responses else None
 
 
 def _row(

@@ -12,7 +12,7 @@ from collections.abc import AsyncIterator, Callable
 
 import msgspec
 
-from claude_tmux.argv import spell
+from claude_tmux.claude import releases
 from claude_tmux.claude.extras import NO_HISTORY
 from claude_tmux.claude.launch import environment
 from claude_tmux.claude.program import find_claude
@@ -64,8 +64,7 @@ def _ask_claude(config: Config, *args: str) -> str:
 
 
 def _claude(config: Config) -> str:
-    version, _, product = _ask_claude(config, *spell("version")).strip().partition(" ")
-    if "Claude Code" not in product:
+    if not (version := releases.ask(find_claude(config), environment(config))):
         raise StartupError(f"{find_claude(config)} is not Claude Code: use --claude-path")
     note = "" if version == TESTED_WITH else f" (we test with {TESTED_WITH})"
     return f"{version} at {find_claude(config)}{note}"

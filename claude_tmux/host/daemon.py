@@ -18,7 +18,7 @@ def main(name: str) -> None:
     folder = RunFolder(config.env, name)
     try:
         listener = Listener(os.path.join(folder.path, "socket"))
-        folder.write(wire.ADDRESS, f"{listener.token} {listener.address}")
+        folder.write(wire.ADDRESS, listener.contact)
         spawning.reply("folder", folder.path)
         try:
             head_start = None if holder(config, resumed_id(config)) else Launch(config)

@@ -37,7 +37,7 @@ class Endpoint:
     def __init__(self, run: HostedRun) -> None:
         listener = Listener(os.path.join(run.folder.path, "run"))
         self._run, self._token = run, listener.token.encode()
-        run.folder.write(wire.ENDPOINT, f"{listener.token} {listener.address}")
+        run.folder.write(wire.ENDPOINT, listener.contact)
         self._server = Server(listener, self._serve, lambda _: None)  # a visitor fails no run
         self._readers: set[asyncio.StreamWriter] = set()
         self._changes = Changes()

@@ -20,7 +20,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from claude_tmux.claude import history, settings
-from claude_tmux.claude.mcp import enabled_plugins, named_servers
+from claude_tmux.claude.mcp import enabled_plugins, expanded, named_servers
 from claude_tmux.claude.program import config_folder, find_claude, home, state_file
 from claude_tmux.claude.state_file import Project, State, lineage
 from claude_tmux.codec import decode, encode
@@ -42,7 +42,6 @@ _FILE_FLAGS = (
 _NOT_READ = (".git", ".in_use", ".venv", "__pycache__", "node_modules")
 _IMPORT = re.compile(r"(?<![^\s*_~>(\[])@((?:\\ |[^\s#\0])+)")
 _AFTER_IMPORT = "*_~)].,:;!?"  # Markdown around it, or the end of its sentence
-_VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 
 S = TypeVar("S")
 Stamp = tuple[int, int, int, int] | None
@@ -108,7 +107,7 @@ class Snapshot:
 
     def mentions(self, key: str) -> bool:
         """Whether any settings, a plugin's or a policy's among them, have this key anywhere."""
-        texts = (_text(path) for path in self._files if path.endswith(".json"))
+        texts = (settings.text_if_any(path) for path in self._files if path.endswith(".json"))
         theirs = encode(settings.callers(self._config)).decode()
         return f'"{key}"' in theirs or any(f'"{key}"' in text for text in texts)
 
@@ -178,7 +177,7 @@ def _server_programs(config: Config) -> Iterator[str]:
 
 
 def _expanded(word: str, config: Config) -> str:
-    word = _VARIABLE.sub(lambda found: config.variable(found[1]) or found[2] or "", word)
+    word = expanded(word, config)
     return config.path(home(config) + word[1:] if word.startswith("~/") else word)
 
 
@@ -193,20 +192,13 @@ def _imports(path: str, config: Config) -> Iterator[str]:
     """The files that an instruction file names with `@`. They may well not exist."""
     if not path.endswith(".md") or {"skills", "commands", "agents"} & {*Path(path).parts[-4:-1]}:
         return
-    found = _IMPORT.findall(_text(path))
+    found = _IMPORT.findall(settings.text_if_any(path))
     for name in {*found, *(each.rstrip(_AFTER_IMPORT) for each in found)}:
         name = name.replace("\\ ", " ")
         name = home(config) + name[1:] if name.startswith("~/") else name
         for beside in {path, os.path.realpath(path)}:
             if not os.path.isdir(target := os.path.join(os.path.dirname(beside), name)):
                 yield os.path.normpath(target)
-
-
-def _text(path: str) -> str:
-    try:
-        return settings.read_text(path) if os.path.isfile(path) else ""
-    except OSError:
-        return ""
 
 
 def _identity(folder: str) -> int | None:
@@ -237,6 +229,6 @@ def _state(config: Config) -> bytes:
 
 def _decoded(path: str, kind: type[S]) -> S:
     try:
-        return decode(_text(path) or "{}", msgspec.json.Decoder(kind))
+        return decode(settings.text_if_any(path) or "{}", msgspec.json.Decoder(kind))
     except msgspec.DecodeError:
         raise Miss(f"cannot make sense of {path}") from None

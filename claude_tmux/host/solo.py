@@ -23,7 +23,7 @@ def main() -> None:
         os._exit(0)
     try:
         listener = Listener(os.path.join(booting.folder.path, "call"))
-        booting.folder.write(spawning.SOLO, f"{listener.token} {listener.address}")
+        booting.folder.write(spawning.SOLO, listener.contact)
         spawning.reply("folder", booting.folder.path)
         import asyncio
 

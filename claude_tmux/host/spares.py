@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 
-from claude_tmux.claude import fallback
+from claude_tmux.claude import fallback, releases
 from claude_tmux.claude.launch import environment
 from claude_tmux.claude.program import find_claude
 from claude_tmux.config import Config, replace
@@ -121,7 +121,8 @@ def _check_flags(config: Config) -> None:
 
 def _survey(config: Config) -> Snapshot:
     """What a spare would read, or why none may start."""
-    if why := fallback.why_no_relay(config, find_claude(config), environment(config)):
+    release = releases.release(config, claude := find_claude(config), environment(config))
+    if why := fallback.why_no_relay(config, claude, release):
         raise Miss(f"our plugin cannot load under {why}")
     snapshot = Snapshot(config, time.time())
     if "SessionStart" in config.hooks:

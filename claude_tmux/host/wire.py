@@ -29,7 +29,7 @@ import time
 from claude_tmux import errors
 from claude_tmux.config import Config
 from claude_tmux.errors import ClaudeTmuxError, ProcessError, StartupError, UsageError
-from claude_tmux.sockets import connect
+from claude_tmux.sockets import call_up
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -55,9 +55,7 @@ _HEAD = 4
 def dial(folder: str, file_name: str) -> tuple[socket, bytes] | None:
     """A connection to the host that a file names, and its verdict on us."""
     try:
-        with open(os.path.join(folder, file_name), "rb") as file:
-            token, _, address = file.read().partition(b" ")
-        connection = connect(os.fsdecode(address))
+        connection, token = call_up(os.path.join(folder, file_name))
     except OSError:
         return None
     try:

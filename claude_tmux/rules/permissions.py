@@ -214,6 +214,9 @@ def _not_granted(tool: object, request: Json | None = None) -> str:
     path = request and request.get("tool_input", {}).get("file_path")
     if request and path and tool != "Read" and request.get("permission_mode") == "plan":
         return f"Cannot write to {path} while in plan mode."
+    offers = (request or {}).get("permission_suggestions") or []
+    if tool == "Bash" and [offer.get("type") for offer in offers] == ["addRules"]:
+        return "This command requires approval"
     what = f"{'read from' if tool == 'Read' else 'write to'} {path}" if path else f"use {tool}"
     return f"Claude requested permissions to {what}, but you haven't granted it yet."
 

@@ -33,6 +33,9 @@ _WORDING = {
     "Run /compact, or go back and remove attachments · esc twice to go back": (
         "Remove older images or compact the conversation."
     ),
+    "Run /compact, or double press esc to go back and remove attachments.": (  # 2.1.280
+        "Remove older images or compact the conversation."
+    ),
     "Double press esc to edit your last message, or try a different model with /model.": (
         "Try rephrasing the request in a new session or change your model."
     ),

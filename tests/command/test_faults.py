@@ -414,3 +414,19 @@ def test_a_tool_whose_environment_is_hidden_ends_with_a_killed_claude_code(api, 
     os.kill(live(home.env)[0].pid, signal.SIGKILL)
     assert finish(process).code == 1
     until(lambda: not is_running(tool.pid))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("how", ["setting", "switch"])
+def test_limits_hold_when_plugins_go_off_in_mid_run(api, home, claude_tmux, how):
+    def switch_off(request):
+        if how == "setting":
+            home.write("~/.claude/settings.json", {"disableAllHooks": True})
+        else:
+            home.switch_plugins_off()
+        return Reply(Pause(3), bash("touch made"))  # in which Claude Code reads its files again
+
+    api.script(switch_off, *[bash("touch made")] * 2)
+    done = claude_tmux("go", "--max-turns=2", "--timeout=30")
+    assert (done.code, len(api.requests) <= 2) == (1, True)
+    assert not (home.project / "made").exists()

@@ -40,7 +40,7 @@ def test_the_main_job(api, home, claude_tmux):
 def test_a_failure_to_load_is_remembered_until_its_cause_changes(home, claude_tmux):
     first, second = claude_tmux("go", "--trace"), claude_tmux("go", "--trace")
     assert (starts(first), starts(second)) == (2, 1)
-    refused = claude_tmux("go", "--max-budget-usd=1")
+    refused = claude_tmux("go", "--no-session-persistence")
     assert "cannot load under Anthropic's remote switch for plugins" in refused.stderr
     home.switch_plugins_off(False)
     assert "ready, on the relay" in claude_tmux("go", "--trace").stderr
@@ -55,11 +55,46 @@ def test_a_policy_against_hooks_is_not_got_around(api, home, claude_tmux):
 
 
 @posix
-def test_a_script_that_may_defer_is_refused(api, home, claude_tmux):
-    home.write("guard.sh", """echo '{"hookSpecificOutput": {"permissionDecision": "defer"}}'""")
-    home.write(".claude/settings.json", hooks(PreToolUse='sh "$CLAUDE_PROJECT_DIR"/guard.sh'))
-    done = claude_tmux("go")
-    assert (done.code, "may defer" in done.stderr, api.requests) == (2, True, [])
+@slow
+def test_a_slow_hook_defers_a_call_that_the_relay_can_resume(api, home, claude_tmux):
+    verdict = {"hookEventName": "PreToolUse", "permissionDecision": "defer"}
+    home.write("verdict", {"hookSpecificOutput": verdict})
+    home.write(".claude/settings.json", hooks(PreToolUse="sleep 1.5; cat verdict"))
+    api.script(bash("touch ran"))
+    result = claude_tmux("go", "--allowedTools=Bash", "-o", "json").result
+    assert (result["stop_reason"], len(api.requests)) == ("tool_deferred", 1)
+    assert not (home.project / "ran").exists()
+
+    home.write("verdict", "")
+    home.switch_plugins_off(False)
+    assert claude_tmux("--continue", "--allowedTools=Bash").code == 0
+    assert (home.project / "ran").exists()
+
+
+@posix
+@slow
+def test_a_slow_hook_of_the_users_answers_before_we_deny(api, home, claude_tmux):
+    output = {"hookEventName": "PermissionRequest", "decision": {"behavior": "allow"}}
+    home.write("verdict", {"hookSpecificOutput": output})
+    home.write(
+        ".claude/settings.json", hooks(PermissionRequest="grep -q yes && sleep 1.5 && cat verdict")
+    )
+    api.script(write("yes"), write("no"))
+    result = claude_tmux("go", "--permission-mode=default", "-o", "json").result
+    assert [(home.project / name).exists() for name in ("yes", "no")] == [True, False]
+    assert "haven't granted it" in api.requests[2].tool_results[0]["content"]
+    assert len(result["permission_denials"]) == 1
+
+
+@posix
+@slow
+def test_each_turn_of_a_session_has_its_cost_and_clear_begins_afresh(api, claude_tmux):
+    with Session(claude_tmux) as session:
+        first = session.turn("a secret")
+        assert 0 < first["total_cost_usd"] < session.turn("more")["total_cost_usd"]
+        assert session.turn("/clear")["session_id"] != first["session_id"]
+        assert session.turn("anew")["result"] == "OK"
+    assert "a secret" not in json.dumps(api.requests[-1].body)
 
 
 @pytest.mark.parametrize("event", ["PermissionRequest", "PreToolUse", "PostToolBatch"])

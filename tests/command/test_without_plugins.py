@@ -52,10 +52,10 @@ def test_the_main_job(api, home, claude_tmux, no_plugins):
     assert "claude-tmux" not in json.dumps(api.requests[-1].body)
 
 
-def test_limits_are_refused_before_any_request(api, claude_tmux, no_plugins):
-    done = claude_tmux("go", "--max-budget-usd", "1", *no_plugins)
+def test_a_flag_that_needs_the_relay_is_refused_before_any_request(api, claude_tmux, no_plugins):
+    done = claude_tmux("go", "--no-session-persistence", *no_plugins)
     assert (done.code, done.stdout, api.requests) == (2, "", [])
-    assert "--max-budget-usd needs our plugin" in done.stderr
+    assert "--no-session-persistence needs our plugin" in done.stderr
 
 
 def test_a_prompt_that_does_not_fit_is_not_answered_in_part(claude_tmux):
@@ -75,6 +75,7 @@ def test_an_untrusted_folder(api, home, claude_tmux, no_plugins):
     "args",
     [
         ["go", "--max-turns", "1"],
+        ["go", "--max-budget-usd", "1"],
         ["go", "--json-schema", "{}"],
         ["go", "-o", "stream-json", "--include-partial-messages"],
         ["-o", "stream-json", "--input-format", "stream-json"],

@@ -67,7 +67,7 @@ OTHERWISE = {
 # Fields that we have and print mode does not: the rest of the API's own types, which SDKs expect.
 ADDED = (
     rf"{_USAGE}\.\w+|assistant\.message\.(container|diagnostics|stop_details|context_management)"
-    r"|(informational|compact_boundary|init|result)\.written_at|compact_boundary\.content"
+    r"|\w+\.written_at|compact_boundary\.content"
     r"|compact_boundary\.compact_metadata\.pre_compact_\w+"
 )
 
@@ -110,13 +110,11 @@ REWORDED = [
 
 # The scenarios that are neither the same nor refused when plugins are off, and why.
 WITH_PLUGINS_OFF = {
-    "No hook is told why a command needs approval": ("acceptEdits", "denied command"),
+    "No hook is told why a command needs approval": ("denied command",),
     "Claude Code takes it out of a prompt on stdin": ("byte order mark",),
     "Nothing sees the prompt cut down before the request": ("prompt that does not fit",),
     "A notice that only print mode gives": ("plan approval", "plan with bypass on offer"),
     "A fork goes to the background": ("forked skill", "forked skill by the model"),
-    "We do not follow subagents' transcripts": ("subagent", "subagent denied"),
-    "The cost is written only at the exit": ("background shell as a stream",),
-    "One hook is not told what another has answered": ("hook that allows", "initial message"),
-    "Only a plugin can stop or withdraw it": ("plugin's monitor", "initial prompt alone"),
+    "The cost by model is written only at the exit": ("background shell as a stream",),
+    "Nothing says beforehand that an agent has one": ("initial prompt alone",),
 }

@@ -60,14 +60,32 @@ def test_under_managed_policy(name, claude_path):
     )
 
 
+# Each of these has code of its own on the fallback, and must not be refused.
+OWN_WAYS = (
+    *("budget", "budget on resume", "compact as a stream", "clear", "panel command", "subagent"),
+    *("subagent denied", "deferred call", "hook that allows", "prompt tool"),
+)
+
+
 @pytest.mark.parametrize(
-    "name", quick("denied", "max turns", "skill", "schema", others=ON_THE_RELAY)
+    "name",
+    [
+        *quick(
+            "denied",
+            "max turns",
+            "skill",
+            "schema",
+            others=[n for n in ON_THE_RELAY if n not in OWN_WAYS],
+        ),
+        *(pytest.param(name, marks=slow) for name in OWN_WAYS),
+    ],
 )
 def test_with_plugins_off(name, claude_path):
     """Each is the same, or is refused before any request, or is known to differ."""
     scenario = dataclasses.replace(ON_THE_RELAY[name], plugins_are_off=True)
     ours = run(scenario, claude_path, "auto")
-    if ours.code and not ours.requests and "needs our plugin" in f"{ours.stderr}{ours.stdout}":
+    is_refused = ours.code and "needs our plugin" in f"{ours.stderr}{ours.stdout}"
+    if is_refused and not ours.requests and name not in OWN_WAYS:
         pytest.skip("refused")
     if reason := next((why for why, names in WITH_PLUGINS_OFF.items() if name in names), None):
         pytest.xfail(reason)
