@@ -6,6 +6,7 @@ so by the time of an event, the log has all that led to it.
 
 from __future__ import annotations
 
+import asyncio
 import os
 import re
 from collections.abc import Callable, Iterator
@@ -14,6 +15,7 @@ from claude_tmux.claude.program import config_folder
 from claude_tmux.codec import Json
 from claude_tmux.config import Config
 from claude_tmux.rules.events import ToolCheck
+from claude_tmux.waiting import first
 
 _LINES = re.compile(
     rb"(?m)^\S+ \[[A-Z]+\] \"?(?:"
@@ -38,6 +40,7 @@ _LINES = re.compile(
     rb"|sandbox disabled: (?P<sandbox>[^\xc2\n]*[^\xc2\s])"
     rb")"
 )
+_LOGGED_WITHIN = 2  # seconds
 _ERRORS = {
     401: "authentication_failed",
     403: "authentication_failed",
@@ -64,7 +67,7 @@ class DebugLog:
         self._answered = ""  # the tool of the latest PreToolUse hook to end
         self._decisions = 0  # that the user's PermissionRequest hooks have made
         self.has_initial_message = False  # from a SessionStart hook
-        self.echoes: set[int] = set()  # our hooks whose first line it has read, by process id
+        self._echoes: set[int] = set()  # our hooks whose first line it has read, by process id
         self.retry: Json = {}  # the fields of `api_retry`, for the latest failed request
         self.warnings: list[str] = []
         self.background_hooks: set[int] = set()  # their process ids
@@ -103,7 +106,7 @@ class DebugLog:
                 case {"initial": _}:
                     self.has_initial_message = True
                 case {"echo": pid}:
-                    self.echoes.add(int(pid))
+                    self._echoes.add(int(pid))
                 case {"blocked": tool, "output": output}:
                     said = output.removesuffix('"').rpartition("stderr:\\n")[2]
                     self._blocked[tool] = said.replace("\\n", "\n")
@@ -130,6 +133,12 @@ class DebugLog:
                 while not condition():
                     await watcher.changed()
                     self.read()
+
+    async def catch_up(self, pid: int, echo: Callable[[], None]) -> None:
+        """Read up to now, by having a hook of ours print a line. Older releases log late."""
+        echo()
+        await first(self.until(lambda: pid in self._echoes), asyncio.sleep(_LOGGED_WITHIN))
+        self._echoes.discard(pid)
 
     def is_decided(self) -> bool:
         """Whether a hook of the user's has answered a permission request, since we last asked."""

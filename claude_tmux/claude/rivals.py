@@ -17,7 +17,6 @@ from claude_tmux.waiting import first, in_thread
 
 _TOGETHER = 1  # seconds between the starts of an event's hooks, on a busy machine
 _LONGEST = 600  # seconds, which is Claude Code's default timeout for a hook
-_LOGGED_WITHIN = 2  # seconds
 _LOOK_AGAIN = 0.2  # seconds after which one may have gone to the background
 _OF_A_TOOL = "shell-snapshots"  # in its command line
 
@@ -34,10 +33,7 @@ class Rivals:
     async def wait(self, call: HookCall) -> None:
         """Until the debug log has what they answered."""
         await first(self._exits(call.pid), asyncio.sleep(_LONGEST))
-        call.echo()  # Claude Code deals with their exits before it reads that
-        echoed = self._log.until(lambda: call.pid in self._log.echoes)
-        await first(echoed, asyncio.sleep(_LOGGED_WITHIN))
-        self._log.echoes.discard(call.pid)
+        await self._log.catch_up(call.pid, call.echo)  # it deals with their exits before that
 
     async def _exits(self, ours: int) -> None:
         def wait_for_some() -> bool:

@@ -131,7 +131,7 @@ class StandInHooks:
     async def _before_a_prompt(self, call: HookCall) -> None:
         if self._translator.began:
             return
-        self._log.read()
+        await self._log.catch_up(call.pid, call.echo)
         if self._log.has_initial_message and not self._launch.resumed:
             raise self._refusal("a SessionStart hook's initialUserMessage")
         if self._rivals:
