@@ -7,12 +7,12 @@ import os
 import platform
 from pathlib import Path
 
-from benchmarks import chart, cold, large, library, soak, supervising, warm
+from benchmarks import chart, cold, large, library, loops, soak, supervising, warm
 from benchmarks.rounds import Comparison
 from claude_tmux.testing import isolate_network
 
 SUITES = {"cold": cold.run, "warm": warm.run, "large": large.run, "library": library.run}
-SUITES["supervising"] = supervising.run
+SUITES |= {"loops": loops.run, "supervising": supervising.run}
 
 
 def main() -> int:

@@ -16,6 +16,7 @@ class Sample(NamedTuple):
     peak: float | None = None  # MiB, of the largest of those processes
     own_cpu: float | None = None  # the same two, of our process alone
     own_peak: float | None = None
+    is_hit: bool | None = None  # for a warm call
 
 
 Contender = Callable[[], Sample]
@@ -51,6 +52,9 @@ class Comparison:
             known = ((getattr(s, field) for s in each) for each in self.samples.values())
             if any(cells := [_median(values, scale) for values in known]):
                 columns[heading] = cells
+        hits = ([s.is_hit for s in each if s.is_hit is not None] for each in self.samples.values())
+        if any(cells := [f"{sum(each)} of {len(each)}" if each else "" for each in hits]):
+            columns["Hits"] = cells
         rule = ["---", *["--:"] * (len(columns) - 1)]
         rows = [list(columns), rule, *zip(*columns.values(), strict=True)]
         return "\n".join(f"| {' | '.join(row)} |" for row in rows)

@@ -8,11 +8,11 @@ import sys
 import sysconfig
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from benchmarks.rounds import Sample
+from benchmarks.rounds import Contender, Sample
 from claude_tmux.argv import parse
 from claude_tmux.claude.program import find_claude
 from claude_tmux.registry.status import live
@@ -31,6 +31,12 @@ os.write(2, f"\\n{time.process_time()} {peak}".encode())
 os._exit(code)
 """
 
+_SERVER = Path(__file__).parent.parent / "tests" / "support" / "mcp_server.py"
+
+
+def mcp_server(seconds_to_start: float) -> dict[str, object]:
+    return {"command": sys.executable, "args": ["-I", str(_SERVER), str(seconds_to_start)]}
+
 
 class Stage:
     def __init__(self, api: StandIn, home: Home) -> None:
@@ -47,9 +53,12 @@ class Stage:
     def commit(self, files: int) -> None:
         for number in range(files):
             self.home.write(f"src/{number // 100}/file{number}.py", f"VALUE = {number}\n")
-        git = ["git", "-c", "user.name=Benchmark", "-c", "user.email=benchmark@example.com"]
         for words in (["init"], ["add", "."], ["commit", "-m", "Start"]):
-            self.time(*git, *words, expect="")
+            self.git(*words)
+
+    def git(self, *words: str) -> None:
+        author = ("-c", "user.name=Benchmark", "-c", "user.email=benchmark@example.com")
+        self.time("git", *author, *words, expect="")
 
     def time(self, *argv: str, stdin: bytes = b"", expect: str = REPLY) -> Sample:
         """Run a command to its end. It must succeed, and print `expect`."""
@@ -73,6 +82,8 @@ class Stage:
         if process.returncode or expect not in stdout:
             raise RuntimeError(f"{argv} exited {process.returncode}: {stdout[-500:]} {stderr}")
         sample = Sample(wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+        if "--trace" in argv:
+            sample = sample._replace(is_hit="hit: " in stderr)
         if _WEIGHED not in argv:
             return sample
         cpu, peak = stderr.split()[-2:]
@@ -88,7 +99,17 @@ class Stage:
             )
             quiet = 0 if busy else quiet + 1
 
-    def contender(self, *argv: str, stdin: bytes = b"") -> Callable[[], Sample]:
+    def rested(self, contender: Contender) -> Contender:
+        """Only the wall time is the caller's own."""
+
+        def sample() -> Sample:
+            taken = contender()
+            self.rest()
+            return Sample(taken.wall, is_hit=taken.is_hit)
+
+        return sample
+
+    def contender(self, *argv: str, stdin: bytes = b"") -> Contender:
         return lambda: self.time(*argv, stdin=stdin)
 
 

@@ -5,14 +5,12 @@ from __future__ import annotations
 import itertools
 import json
 import shutil
-import sys
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 from benchmarks.rounds import Comparison, Contender, Sample, compare
-from benchmarks.stage import REPLY, Stage, staged
+from benchmarks.stage import REPLY, Stage, mcp_server, staged
 from claude_tmux.names import new_id
 from claude_tmux.testing import Pause, Reply, Request, ToolUse
 
@@ -20,10 +18,8 @@ OURS = "claude-tmux `--warm`"
 NEW, RESUMED = "New conversation", "`--resume`"
 NEW_WITH_MCP, RESUMED_WITH_MCP = (f"{title}, MCP server that takes 1 s" for title in (NEW, RESUMED))
 
-_SERVER = Path(__file__).parent.parent / "tests" / "support" / "mcp_server.py"
-_SLOW_MCP = "--mcp-config=" + json.dumps(
-    {"mcpServers": {"lab": {"command": sys.executable, "args": ["-I", str(_SERVER), "1"]}}}
-)
+_SLOW_MCP = "--mcp-config=" + json.dumps({"mcpServers": {"lab": mcp_server(1)}})
+_DECORATED = "".join(f"+ @app.route('/{n}')\n+ def view{n}(): ...\n" for n in range(2000))
 _JSON = "--output-format=json"
 _STREAM = ("--output-format=stream-json", "--verbose")
 
@@ -40,6 +36,7 @@ def run(rounds: int) -> Iterator[Comparison]:
     yield _beside("Back to back, beyond the model's 1 s", _back_to_back, few)
     yield _misses(rounds)
     yield _beside("Prompt with `@file`", _new("see @src/0/file1.py"), rounds)
+    yield _beside("Prompt with 2,000 decorators", _new(_DECORATED), rounds)
     yield _beside("stream-json", _new("hello", *_STREAM), rounds)
     if shutil.which("tmux"):
         yield _beside("`--watch`", _watched, rounds)
@@ -53,16 +50,7 @@ def _beside(title: str, case: Case, rounds: int, files: int = 50, **variants: Ca
         ours = [*stage.ours, "--warm"]
         contenders = {"`claude -p`": case(stage, stage.print_mode), OURS: case(stage, ours)}
         contenders |= {f"{OURS}, {name}": each(stage, ours) for name, each in variants.items()}
-        return compare(title, {name: _rested(stage, c) for name, c in contenders.items()}, rounds)
-
-
-def _rested(stage: Stage, contender: Contender) -> Contender:
-    def sample() -> Sample:
-        wall = contender().wall
-        stage.rest()
-        return Sample(wall)
-
-    return sample
+        return compare(title, {name: stage.rested(c) for name, c in contenders.items()}, rounds)
 
 
 def _new(*args: str) -> Case:
@@ -127,6 +115,4 @@ def _misses(rounds: int) -> Comparison:
 
         cold = empty.contender(*empty.ours, "hello")
         contenders = {"claude-tmux, cold": cold, "First call": first_call, "Stale spare": miss}
-        return compare(
-            "Misses", {name: _rested(stage, c) for name, c in contenders.items()}, rounds
-        )
+        return compare("Misses", {name: stage.rested(c) for name, c in contenders.items()}, rounds)

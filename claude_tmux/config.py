@@ -55,6 +55,9 @@ class AtLaunch:
     ask: bool = False
     keep: bool = False
     warm_hooks: bool = False
+    warm_variables: str = ""
+    is_spare: bool = False
+    holds_start_hooks: bool = False  # a spare's SessionStart hooks wait for its call
     cli_path: str = ""
     backend: str = "auto"
     size: tuple[int, int] = (120, 40)

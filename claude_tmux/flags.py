@@ -81,6 +81,15 @@ def some(value: str) -> str:
     return value
 
 
+def variable_names(value: str) -> str:
+    for name in value.replace(",", " ").split():
+        if not (name.isascii() and name.isidentifier()):
+            raise ValueError(f"{name!r} is not a variable's name")
+        if name.upper().startswith(_READ_AT_START) or name.upper().endswith("_PROXY"):
+            raise ValueError(f"Claude Code may read {name} as it starts")
+    return value
+
+
 def size(value: str) -> tuple[int, int]:
     columns, _, rows = value.partition("x")
     if (columns + rows).isdecimal() and 40 <= int(columns or 0) <= 1000 >= int(rows or 0) >= 10:
@@ -88,6 +97,21 @@ def size(value: str) -> tuple[int, int]:
     raise ValueError("must be COLSxROWS, from 40x10 to 1000x1000")
 
 
+_READ_AT_START = (
+    *("CLAUDE", "ANTHROPIC", "MCP_", "DISABLE_", "ENABLE_", "MAX_", "API_", "BASH_", "OTEL_"),
+    *(
+        "AWS_",
+        "GOOGLE_",
+        "VERTEX_",
+        "CLOUD_ML_",
+        "NODE_",
+        "XDG_",
+        "PATH",
+        "HOME",
+        "SHELL",
+        "TMPDIR",
+    ),
+)
 _FORMATS = one_of("text", "json", "stream-json")
 _BACKENDS = one_of("auto", "native", "tmux", "conpty")
 _ELSEWHERE = "it runs the conversation somewhere else; use `claude` itself"
@@ -115,6 +139,8 @@ SETTINGS = [
     Flag("--warm-idle SECONDS", HANDLED, "how long either waits, and the daemon (600)",
          read=positive),
     Flag("--warm-hooks", HANDLED, "let SessionStart hooks run early, in a spare"),
+    Flag("--warm-variables NAMES", HANDLED, "variables that differ for each job, for its tools",
+         read=variable_names),
 ]
 
 OURS = [

@@ -11,7 +11,7 @@ import contextlib
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING
 
-from claude_tmux.claude import dialogs, history, screen, settings, transcript
+from claude_tmux.claude import capabilities, dialogs, history, screen, settings, transcript
 from claude_tmux.claude.debug_log import DebugLog
 from claude_tmux.claude.launch import Launch, environment
 from claude_tmux.claude.print_mode import PrintMode
@@ -126,6 +126,13 @@ class Driver(ABC):
 
     async def unpark(self) -> None:  # noqa: B027
         """Undo that."""
+
+    async def wake(self, config: Config) -> None:  # noqa: B027
+        """Bring one that has been waiting up to date for a call, and run the hooks that it held."""
+
+    async def load(self, conversation: str, config: Config) -> ev.Spent | None:
+        """Wake a spare as a saved conversation. Returns what that has spent."""
+        raise capabilities.refusal("loading a conversation", self.lacks)
 
     async def deliver(self, prompt: Prompt, is_busy: bool) -> None:
         """Get a prompt to Claude Code. If `is_busy`, a task may start a turn at any moment."""

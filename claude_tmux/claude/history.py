@@ -95,7 +95,7 @@ def _newest_first(config: Config) -> list[str]:
         import json
 
         cwd = os.fsencode(f'"cwd":{json.dumps(config.cwd, ensure_ascii=False)}')
-        paths = [path for path in paths if _holds(path, cwd)]
+        paths = [path for path in paths if holds(path, cwd)]
     return sorted(paths, key=os.path.getmtime, reverse=True)
 
 
@@ -115,10 +115,10 @@ def _id(path: str) -> str:
 
 
 def _has_messages(path: str) -> bool:
-    return _holds(path, b'"type":"user"')
+    return holds(path, b'"type":"user"')
 
 
-def _holds(path: str, marker: bytes) -> bool:
+def holds(path: str, marker: bytes) -> bool:
     with open(path, "rb") as file:
         return any(marker in line for line in file)
 

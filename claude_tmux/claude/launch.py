@@ -13,6 +13,7 @@ from claude_tmux.claude import (
     fallback,
     history,
     hook,
+    late,
     modes,
     relay_files,
     releases,
@@ -112,8 +113,9 @@ class Launch:
         if prompt is None:
             self.listener = Listener(os.path.join(folder.path, "relay"))
             env["CLAUDE_TMUX_RELAY"] = self.listener.contact
+            env |= {late.NO_GIT: "1"} if config.is_spare else {}
             argv += spell("plugin_dir", self._relay_folder())
-            if self.resumed or self.mode in modes.WITH_CLASSIFIER:
+            if self.resumed or config.is_spare or self.mode in modes.WITH_CLASSIFIER:
                 config = replace(config, permission_mode=config.permission_mode or self.mode)
             config = replace(config, may_bypass=config.may_bypass and self.may_bypass)
         else:
@@ -139,10 +141,12 @@ class Launch:
         return spawn(config.backend, program)
 
     def _relay_folder(self) -> str:
-        if self.release and not self.missing_events:
+        """A script may run an old release, which would write into the installed one."""
+        config = self.config
+        if self.release and not (self.missing_events or config.warm):
             return relay_files.INSTALLED
-        # A script may run an old release, which would write there.
-        return relay_files.copy(self.folder.path, self.missing_events)
+        variables = [late.NO_GIT, *late.names(config)]
+        return relay_files.copy(self.folder, self.missing_events, variables, config.is_spare)
 
     def _spell(self, field: str, index: int, value: str) -> str:
         file_name = f"{field}-{index}"

@@ -14,11 +14,12 @@ from collections.abc import Awaitable
 from claude_tmux.claude import extras, relay as wire, settings
 from claude_tmux.claude.dialogs import changed
 from claude_tmux.claude.launch import Launch
+from claude_tmux.claude.mentions import may_name_something
 from claude_tmux.claude.screen import shown
 from claude_tmux.errors import ProcessError
 from claude_tmux.protocol.prompt import Image, Prompt
 from claude_tmux.rules import events as ev
-from claude_tmux.waiting import Changes, first
+from claude_tmux.waiting import Changes, first, in_thread
 
 PLACEHOLDER = "⋯"  # with no words, or Claude Code would name the plan's file after them
 WITHDRAWN = "claude-tmux withdrew this prompt"
@@ -38,6 +39,7 @@ class PromptBox:
         self._lock = asyncio.Lock()
         self._taken = False
         self._agents: set[str] = set()  # while any runs, Claude Code says that it is busy
+        self._is_submitted = False  # the placeholder, which has yet to reach the relay
         self._question: int | None = None  # the relay's, while it is parked
 
     @property
@@ -47,7 +49,7 @@ class PromptBox:
     def observe(self, event: ev.Event) -> None:
         match event:
             case wire.Parked() if PLACEHOLDER in event.text:
-                self._question = event.id
+                self._question, self._is_submitted = event.id, False
             case wire.Unparked() if PLACEHOLDER in event.text:
                 self._question = None
             case wire.Taken():
@@ -68,6 +70,11 @@ class PromptBox:
             if not self.parked:
                 await self._submit([], ())
 
+    async def submit_ahead(self) -> None:
+        """As much of parking as can be done while SessionStart hooks are held."""
+        async with self._lock:
+            await self._press([], ())
+
     async def unpark(self) -> None:
         async with self._lock:
             await self._answer(None)
@@ -81,7 +88,7 @@ class PromptBox:
                 await self._relay.call("prompt.fill", "")
 
     async def hand_over(self, prompt: Prompt) -> None:
-        config, mentions = self._launch.config, prompt.mentions
+        config, mentions = self._launch.config, await self._mentions(prompt)
         is_unsaved = config.no_session_persistence or config.is_on(extras.NO_HISTORY)
         async with self._lock:
             if prompt.images or mentions:  # Claude Code takes these only from the box
@@ -96,12 +103,27 @@ class PromptBox:
                     {"text": prompt.text, "unlisted": unlisted, "asksFirst": asks_first}
                 )
 
+    async def _mentions(self, prompt: Prompt) -> list[str]:
+        if not (found := prompt.mentions):
+            return []
+        config = self._launch.config
+        has_moved = self._taken or self._launch.resumed or "worktree" in config.others
+        folder = await self._relay.call("session.cwd") if has_moved else config.cwd
+        return await in_thread(lambda: [m for m in found if may_name_something(m, folder, config)])
+
     async def _answer(self, prompt: object) -> None:
+        if self._is_submitted:
+            await self._submit([], ())
         if self._question is not None:
             self._relay.answer(self._question, prompt)
             await self._changes.until(lambda: not self.parked)
 
     async def _submit(self, mentions: list[str], images: tuple[Image, ...]) -> None:
+        if not self._is_submitted:
+            await self._press(mentions, images)
+        await self._in_time(self._changes.until(lambda: self.parked), "submit the prompt")
+
+    async def _press(self, mentions: list[str], images: tuple[Image, ...]) -> None:
         await self.until_free()
         # Our own text at both ends keeps out commands and completions.
         if not await self._relay.call("prompt.fill", " ".join([PLACEHOLDER, *mentions, "."])):
@@ -112,7 +134,7 @@ class PromptBox:
             await self._in_time(self._attached(number), "take an image")
         # Both are "send now". Unlike Enter, they mean nothing to a dialog that opens just then.
         self._terminal.press("ctrl+enter" if self._chord_is_rebound else "ctrl+x ctrl+s")
-        await self._in_time(self._changes.until(lambda: self.parked), "submit the prompt")
+        self._is_submitted = True
 
     async def _attached(self, count: int) -> None:
         while (box := await self._relay.call("prompt.read")).count("[Image #") < count:

@@ -27,7 +27,7 @@ Call = Literal[
     "tool.call", "mcp.connect", "mcp.call", "turn.abort", "session.append", "session.cwd",
     "session.id", "session.info", "session.model", "session.usage", "settings.read", "release",
     "session.handles", "session.rewind", "tools.hold", "tools.judged", "agent.register",
-    "attend",
+    "attend", "session.resume", "variables",
 ]
 # fmt: on
 _NESTED = ("origin", "message")
@@ -90,6 +90,12 @@ class Held(ev.Event, tag="held"):
     """A tool call waits, as it was ordered to, for the answer."""
 
 
+class Early(ev.Event, tag="early"):
+    """An event of the settings hooks, in a spare. The answer says whether the user's may run."""
+
+    name: str
+
+
 class Lost(ev.Event, tag="lost"):
     """It can fetch no more orders."""
 
@@ -115,7 +121,7 @@ _DECODER: msgspec.json.Decoder[ev.Event] = msgspec.json.Decoder(
     | ev.Row | ev.TurnStart | ev.TurnEnd | ev.Step | ev.StepEnd | ev.Chunk | ev.Spawn | ev.Agent
     | ev.Fork | ev.Report | ev.Oversized | ev.Ending | ev.Scheduled | ev.Dropped | Lost
     | ev.ToolCheck | ev.ToolJudge | ev.ToolRun | ev.ToolDone | ev.Output
-    | ev.HookStart | ev.Hook | ev.State | ev.Submitted | ev.Skills | ev.Compaction | Held
+    | ev.HookStart | ev.Hook | ev.State | ev.Submitted | ev.Skills | ev.Compaction | Held | Early
 )  # fmt: skip
 
 

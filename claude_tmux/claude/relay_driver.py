@@ -11,6 +11,8 @@ from claude_tmux.claude import (
     commands,
     extras,
     fallback,
+    history,
+    late,
     modes,
     relay as wire,
     releases,
@@ -20,6 +22,7 @@ from claude_tmux.claude import (
 )
 from claude_tmux.claude.completer import Completer
 from claude_tmux.claude.driver import Driver, Restart
+from claude_tmux.claude.held_hooks import HeldHooks
 from claude_tmux.claude.hook_host import HookCall, HookHost
 from claude_tmux.claude.launch import Launch, environment
 from claude_tmux.claude.prompt_box import PLACEHOLDER, WITHDRAWN, PromptBox
@@ -57,6 +60,9 @@ class RelayDriver(Driver):
         self._queries = Queries(self._relay, launch, self._print_mode)
         self._hello: wire.Hello | None = None
         self._ready = self._hears_hooks = False
+        self._held = HeldHooks(launch.config, self._relay)
+        self._starts = 0  # conversations whose SessionStart hooks have run
+        self._variables = late.values(launch.config)
         self._hooks: HookHost | None = None
         self._runs_our_hooks = self._is_released = False
         if launch.config.hook_events:
@@ -74,7 +80,54 @@ class RelayDriver(Driver):
         await self._queries.servers.wait(self._queries.plugins)
 
     async def park(self) -> None:
-        await self._box.park()
+        if not self._held.hold_the_start:
+            await self._box.park()
+        elif not self._is_an_agent:
+            await self._box.submit_ahead()
+
+    async def wake(self, config: Config) -> None:
+        await self._set_variables(config)
+        was_held = self._held.hold_the_start
+        self._held.run()
+        if was_held:
+            await self._changes.until(lambda: self._starts)
+            if self._is_an_agent:
+                await self.park()
+
+    async def load(self, conversation: str, config: Config) -> ev.Spent | None:
+        path = history.transcript_path(config, conversation) or ""
+        if self._is_an_agent or await in_thread(lambda: transcript.needs_a_new_process(path)):
+            raise ProcessError(
+                "the conversation has a plan, an agent, a worktree or a deferred call"
+            )
+        await self._set_variables(config)
+        self._held.skip()
+        await self._box.unpark()
+        await self._box.until_free()
+        loading = self._relay.call("session.resume", conversation)
+        figures = await in_thread(lambda: transcript.spent(path))
+        loaded = await loading
+        if loaded.get("id") != conversation:
+            raise ProcessError(f"Claude Code did not load the conversation: {loaded.get('skip')}")
+        self._held.run()
+        self.launch.resumed = self.status.session_id = conversation
+        if not self._hears_hooks:
+            await self._tell_session()
+        return figures
+
+    async def _set_variables(self, config: Config) -> None:
+        if (values := late.values(config)) != self._variables:
+            self._variables = values
+            await self._send_variables()
+
+    async def _send_variables(self) -> None:
+        no_git = self.launch.config.variable(late.NO_GIT) or None
+        await self._relay.call("variables", self._variables | present({late.NO_GIT: no_git}))
+
+    @property
+    def _is_an_agent(self) -> bool:
+        """Claude Code then submits an initial prompt ahead of ours."""
+        return bool(self._hello and self._hello.agent_type)
 
     async def unpark(self) -> None:
         await self._box.clear()
@@ -137,6 +190,8 @@ class RelayDriver(Driver):
         await self._changes.until(
             lambda: self._ready and (self._hears_hooks or not self._log.unmanaged)
         )
+        if config.is_spare:  # it is past the point where it would have read git's state
+            await self._send_variables()
         if not self._hears_hooks:
             self.kind, self.lacks = "relay, under managed policy", capabilities.UNDER_MANAGED_POLICY
             await self._tell_session()
@@ -151,7 +206,7 @@ class RelayDriver(Driver):
             await self._relay.call("agent.register", {**definition, "name": name})
         if config.resume_session_at:
             await self._queries.rewind(config.resume_session_at)
-        if hello.agent_type:  # Claude Code submits an initial prompt ahead of ours
+        if self._is_an_agent:
             await self.park()
 
     async def _use_ordinary_hooks(self, asks: list[str]) -> None:
@@ -293,6 +348,9 @@ class RelayDriver(Driver):
                 self._queries.plugins.append(event)
             case wire.McpServer():
                 self._queries.servers.announced(event.name)
+            case wire.Early():
+                self._held.observe(event)
+                self._hears_hooks |= self._held.hold_the_start
             case wire.Preface():
                 self.preface = event.text
             case wire.Parked() if PLACEHOLDER not in event.text:
@@ -316,8 +374,10 @@ class RelayDriver(Driver):
                 if self._box.parked:  # which would hold the notification back for ever
                     self._tasks.start(self._box.unpark())
                 self._emit(event)  # ahead of a turn's end that waits for the hook that sent it
+            case ev.Hook(name="SessionStart"):
+                self._hears_hooks, self._starts = True, self._starts + 1
+                self._completer.pass_on(event)
             case _:
-                self._hears_hooks |= isinstance(event, ev.Hook) and event.name == "SessionStart"
                 self._completer.pass_on(event)
         self._changes.notify()
 
@@ -344,7 +404,7 @@ class RelayDriver(Driver):
 
     @property
     def parked(self) -> bool:
-        return self._box.parked
+        return self._box.parked or self._held.hold_the_start
 
     async def _report_exit(self) -> None:
         await self.terminal.wait()

@@ -1,24 +1,36 @@
-"""The folder that Claude Code loads the relay from."""
+"""The folder that Claude Code loads the relay from.
+
+It reads the script before it runs it, so the names of events and of variables must be literals.
+Where a run needs others than the installed script has, it gets a copy.
+"""
 
 from __future__ import annotations
 
 import os
 
+from claude_tmux.registry.folder import RunFolder
+
 INSTALLED = os.path.join(os.path.dirname(os.path.abspath(__file__)), "plugin")
 
+_SCRIPT = "hooks/relay.js"
 _SKIP = "\nfunction skip() { return { catch() {} } }\n"
 
 
-def copy(folder: str, without: tuple[str, ...]) -> str:
-    """A copy in a run's folder, with no hooks on these events. One that is unknown rejects all."""
-    import shutil
-    from pathlib import Path
-
-    target = shutil.copytree(INSTALLED, os.path.join(folder, "plugin"), dirs_exist_ok=True)
-    script = Path(target, "hooks", "relay.js")
-    text = script.read_text("utf-8")
+def copy(folder: RunFolder, without: tuple[str, ...], variables: list[str], is_spare: bool) -> str:
+    """One that has no hooks on some events, and can set these variables."""
+    script = _read(_SCRIPT) + _SKIP
     for event in without:
-        text = text.replace(f"on('{event}'", f"skip('{event}'")
-    script.unlink()  # an installed file may be read-only
-    script.write_text(text + _SKIP, "utf-8")
-    return target
+        script = script.replace(f"on('{event}'", f"skip('{event}'")
+    setters = (f"$.env.set('{name}', values['{name}'])" for name in variables)
+    script = script.replace("/* variables */", ", ".join(setters))
+    if is_spare:
+        script = script.replace("IS_SPARE = false", "IS_SPARE = true")
+    for name in (".claude-plugin/plugin.json", "hooks/hooks.json", _SCRIPT):
+        os.makedirs(os.path.join(folder.path, "plugin", os.path.dirname(name)), exist_ok=True)
+        folder.write(f"plugin/{name}", (script if name == _SCRIPT else _read(name)).encode())
+    return os.path.join(folder.path, "plugin")
+
+
+def _read(name: str) -> str:
+    with open(os.path.join(INSTALLED, name), "rb") as file:
+        return file.read().decode()

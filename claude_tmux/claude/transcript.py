@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from claude_tmux.claude.history import tail
+from claude_tmux.claude.history import holds, tail
 from claude_tmux.codec import Json, decode, present, snake_case
 from claude_tmux.protocol import readable
 from claude_tmux.rules.events import Exited, Spent
@@ -256,6 +256,13 @@ def deferred_call(path: str) -> Json | None:
             case Attachment() if record.attachment.type == _DEFERRED_IN_PRINT_MODE:
                 deferred = record.attachment.call
     return calls.get(deferred)
+
+
+def needs_a_new_process(path: str) -> bool:
+    """Whether resuming the conversation takes more than loading it."""
+    kinds = (b'{"type":"agent-setting"', b'{"type":"worktree-state"')
+    has_planned = holds(path, b'"type":"plan_mode')  # loading it would bring that mode back
+    return has_planned or any(tail(path, kind) for kind in kinds) or bool(deferred_call(path))
 
 
 def spent(path: str) -> Spent | None:

@@ -21,7 +21,7 @@ from claude_tmux.cli.demo import staged
 from claude_tmux.codec import Json, decode
 from claude_tmux.config import Config, replace
 from claude_tmux.errors import ClaudeTmuxError, StartupError
-from claude_tmux.host import remote
+from claude_tmux.host import remote, tally
 from claude_tmux.protocol.client import Client
 from claude_tmux.protocol.prompt import user_message
 from claude_tmux.runner.run import Run
@@ -35,6 +35,7 @@ def doctor(config: Config) -> int:
     healthy = _report("claude", _claude, config)
     if healthy:  # nothing else can be checked without it
         checks = {"login": _login, "terminals": _terminals, "folder": _folder, "turn": _turn}
+        checks["warm"] = lambda config: tally.summary(config.env)
         outcomes = [_report(name, check, config) for name, check in checks.items()]
         healthy = all(outcomes)
     return 0 if healthy else 2

@@ -84,8 +84,6 @@ class Connection(Client):
             self._work.cancel()
 
     def emit(self, message: Json) -> None:
-        if self._lease:
-            self._lease.observe(message)
         if self.config.detach:
             return
         if not self._renders:

@@ -12,7 +12,7 @@ from claude_tmux.host import Miss
 from claude_tmux.host.checkpoint import Checkpoint
 from claude_tmux.host.hosted import HostedRun
 from claude_tmux.host.idle import IdleRun, Waiting
-from claude_tmux.host.launch_key import LaunchKey, differences
+from claude_tmux.host.launch_key import differences, key_of
 from claude_tmux.host.snapshot import Snapshot
 from claude_tmux.protocol.client import Client
 from claude_tmux.registry.processes import kill_leftovers
@@ -70,15 +70,16 @@ class Conversations(Waiting):
             ended[saved] = os.path.getmtime(path)
         return max(ended, key=ended.__getitem__, default=None)
 
-    async def find(self, conversation: str, key: LaunchKey) -> IdleRun:
+    def is_live(self, conversation: str) -> bool:
+        return self._known.get(conversation) in self.runs
+
+    async def find(self, conversation: str, config: Config, client: Client) -> IdleRun:
         """Its run. After a `Miss` it has none, and is saved. Hold its `turn` for this."""
-        live = self._known.get(conversation)
+        live = self._known[conversation]
         try:
-            if not live or live not in self.runs:
-                raise Miss("the conversation is not live")
-            if changed := differences(live.key, key):
+            if changed := differences(live.key, key_of(config)):
                 raise Miss(f"the live conversation differs in {', '.join(changed)}")
-            await self.take(live).wake()
+            await self.take(live).wake(config, client)
         except Miss:
             await self.save(conversation)
             raise

@@ -1,7 +1,7 @@
-"""The state of a repository, which Claude Code notes as it starts and sends with its first request.
+"""What Claude Code notes of a repository as it starts: the branch, and the main branch.
 
-Only git can say whether a work tree has changed. Call this in trusted folders only, since a
-repository's configuration can make git run programs.
+A spare reads the rest, the status and the commits, only when its call comes. Call this in trusted
+folders only, since a repository's configuration can make git run programs.
 """
 
 from __future__ import annotations
@@ -11,16 +11,14 @@ import shutil
 import subprocess
 
 from claude_tmux.claude.program import home
+from claude_tmux.claude.state_file import lineage
 from claude_tmux.config import Config
 from claude_tmux.host import Miss
 from claude_tmux.host.snapshot import Stamps
 
 _PATIENCE = 10  # seconds
-# The branch, the commit and the changes in one process, and as hands-off as Claude Code's own.
-_STATUS = "status --porcelain=v2 --branch --no-ahead-behind --ignore-submodules=dirty"
-_QUIETLY = "--no-optional-locks -c core.fsmonitor="
-# These name the main branch, or show a change that was undone before we looked again.
-_FILES = ("index", "packed-refs", *(f"refs/remotes/origin/{n}" for n in ("HEAD", "main", "master")))
+_FILES = ("HEAD", "packed-refs", "reftable/tables.list", "refs/remotes/origin/HEAD")
+_BRANCHES = ("refs/remotes/origin/main", "refs/remotes/origin/master")  # each push moves one
 
 
 class Repository:
@@ -30,32 +28,36 @@ class Repository:
         self._config = config
         folders = filter(os.path.isabs, os.get_exec_path(config.env))
         self._git = shutil.which("git", path=os.pathsep.join(folders))
-        self._stamps = Stamps(map(config.path, self._files()))
-        self._status = self._run(_STATUS)
+        marks = [
+            *(os.path.join(each, ".git") for each in lineage(config.cwd)),
+            *self._paths(_BRANCHES),
+        ]
+        self._exists = {path: os.path.exists(path) for path in marks}
+        self._stamps = Stamps(self._paths(_FILES))
+        if self._stamps:
+            self._stamps.update(Stamps(self._configuration()))
 
     def check(self) -> None:
-        if self._run(_STATUS) != self._status:
-            raise Miss("git status has changed")
         self._stamps.check()
+        for path, existed in self._exists.items():
+            if os.path.exists(path) != existed:
+                raise Miss(f"{path} has changed")
 
-    def _files(self) -> list[str]:
-        config = self._config
-        wanted = " ".join(f"--git-path {name}" for name in _FILES)
-        if not (paths := self._run(f"rev-parse {wanted}").splitlines()):
-            return []
+    def _paths(self, names: tuple[str, ...]) -> list[str]:
+        wanted = " ".join(f"--git-path {name}" for name in names)
+        return [self._config.path(path) for path in self._run(f"rev-parse {wanted}").splitlines()]
+
+    def _configuration(self) -> list[str]:
         origins = self._run("config --list --show-origin --name-only -z").split("\0")
-        return [
-            *paths,
-            *(origin.removeprefix("file:") for origin in origins if origin.startswith("file:")),
-            os.path.join(home(config), ".gitconfig"),
-        ]
+        paths = [origin.removeprefix("file:") for origin in origins if origin.startswith("file:")]
+        return [*map(self._config.path, paths), os.path.join(home(self._config), ".gitconfig")]
 
     def _run(self, command: str) -> str:
         if not self._git:
             return ""
         try:
             done = subprocess.run(
-                [self._git, *_QUIETLY.split(), *command.split()],
+                [self._git, *command.split()],
                 cwd=self._config.cwd,
                 env=self._config.env,
                 stdin=subprocess.DEVNULL,

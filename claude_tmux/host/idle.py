@@ -5,11 +5,13 @@ from __future__ import annotations
 import asyncio
 import contextlib
 
+from claude_tmux.config import Config
 from claude_tmux.errors import ClaudeTmuxError
 from claude_tmux.host import Miss
 from claude_tmux.host.hosted import HostedRun
 from claude_tmux.host.launch_key import key_of
 from claude_tmux.host.snapshot import Snapshot, files_under
+from claude_tmux.protocol.client import Client
 from claude_tmux.waiting import Background, OnFault, in_thread
 
 
@@ -17,6 +19,7 @@ class IdleRun:
     """A run that parks itself. `state` is what `--list` shows once it has."""
 
     state: str
+    _parks = True
 
     def __init__(self, run: HostedRun, snapshot: Snapshot, waiting: Waiting) -> None:
         self.run = run
@@ -27,14 +30,18 @@ class IdleRun:
         self._waiting = waiting
         self._parking = waiting.tasks.start(self._park())
 
-    async def wake(self) -> None:
+    async def wake(self, config: Config, client: Client) -> None:
         """Wait until it can take a prompt as a new process would, or end it and raise `Miss`."""
         ready = asyncio.ensure_future(self.run.unless_failed(self._ready()))
         try:
+            self.snapshot.check_variables(config)
             await in_thread(self.check)
             await ready
+            self.run.serve(config, client)  # who hears of the hooks
+            await self.run.unless_failed(self._bring_up_to_date(config))
         except BaseException as error:
             ready.cancel()
+            self.run.serve(self.config, Client())
             self.end()
             await asyncio.gather(ready, return_exceptions=True)
             if isinstance(error, ClaudeTmuxError):
@@ -59,6 +66,12 @@ class IdleRun:
 
     async def _prepare(self) -> None:
         await self.run.park()
+        await self._confirm()
+
+    async def _bring_up_to_date(self, config: Config) -> None:
+        await self.run.driver.wake(config)
+
+    async def _confirm(self) -> None:
         queries, snapshot = self.run.driver.queries, self.snapshot
         if not snapshot.is_confirmed:
             read = [
@@ -74,7 +87,8 @@ class IdleRun:
             raise self.run.failure
         if not self.run.driver.can_idle():
             raise Miss("the waiting Claude Code has died")
-        if not ((self.run.driver.parked or self.run.is_shown) and self.run.rules.settled):
+        is_parked = self.run.driver.parked or self.run.is_shown or not self._parks
+        if not (is_parked and self.run.rules.settled):
             raise Miss("somebody has used the waiting Claude Code")
 
     async def _close(self) -> None:

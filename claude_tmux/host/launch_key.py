@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from claude_tmux.claude import late
 from claude_tmux.claude.launch import environment
 from claude_tmux.config import AtLaunch, Config
 from claude_tmux.flags import BY_FIELD
@@ -17,7 +18,8 @@ LaunchKey = dict[str, object]
 def key_of(config: Config) -> LaunchKey:
     """Each part is under the name that a miss gives it."""
     fixed = {field: getattr(config, field) for field in AtLaunch.__annotations__} | config.others
-    env = {f"${k}": value for k, value in environment(config).items() if k not in _SHELL_NOISE}
+    unkeyed = {*_SHELL_NOISE, *late.names(config)}
+    env = {f"${name}": value for name, value in environment(config).items() if name not in unkeyed}
     key = {_NAMES[field]: value for field, value in fixed.items() if field in _NAMES}
     return {"the output format": config.shows_messages, **key, **env}
 

@@ -7,7 +7,6 @@ import contextlib
 import sys
 from collections.abc import AsyncIterator
 
-from claude_tmux.claude.capabilities import PLUGIN
 from claude_tmux.claude.launch import Launch
 from claude_tmux.config import Config, replace
 from claude_tmux.errors import ClaudeTmuxError
@@ -17,9 +16,10 @@ from claude_tmux.host.conversations import Conversations
 from claude_tmux.host.hosted import HostedRun
 from claude_tmux.host.idle import IdleRun
 from claude_tmux.host.launch_key import LaunchKey, key_of
-from claude_tmux.host.lease import LULL, Lease
+from claude_tmux.host.lease import Lease
 from claude_tmux.host.snapshot import Snapshot
-from claude_tmux.host.spares import Spares
+from claude_tmux.host.spares import Order, Spares
+from claude_tmux.host.tally import Tally
 from claude_tmux.protocol.client import Client
 from claude_tmux.runner.run import Run
 from claude_tmux.waiting import Background, OnFault, in_thread
@@ -30,8 +30,8 @@ _DESCRIPTORS = 24  # that a run may need at once, and the daemon itself
 class Pool:
     """`head_start` was launched for the call that started the daemon, which is due any moment."""
 
-    def __init__(self, head_start: Launch | None, on_fault: OnFault) -> None:
-        self._head_start = head_start
+    def __init__(self, head_start: Launch | None, tally: Tally, on_fault: OnFault) -> None:
+        self._head_start, self._tally = head_start, tally
         self._tasks = Background(on_fault)
         self._restocks = Background(on_fault)
         self._is_draining = False
@@ -64,10 +64,12 @@ class Pool:
             if named:
                 await turns.enter_async_context(conversations.turn(named))
             snapshot: asyncio.Future[Snapshot | None]
+            wanted = 1 + self._spares.are_behind(key)
             try:
-                idle = await self._find(config, key, named)
+                idle = await self._find(config, key, named, client)
             except Miss as miss:
                 client.trace(f"miss: {miss}")
+                verdict, wanted = str(miss), int(not config.fork_session)
                 if resumed and not head_start:
                     await in_thread(lambda: claim(config, resumed))
                 await self._evict()
@@ -79,6 +81,7 @@ class Pool:
                 raise
             else:
                 client.trace(f"hit: {idle.state}")
+                verdict, wanted = "", wanted if idle.state == "spare" else 0
                 run, snapshot = idle.run, asyncio.Future()
                 snapshot.set_result(idle.snapshot)
             lease = Lease(run)
@@ -86,10 +89,11 @@ class Pool:
                 if not named:
                     await turns.enter_async_context(conversations.turn(run.session_id))
                 if not self._is_draining:
-                    self._restocks.start(self._restock(config, lease, is_new=not resumed))
+                    self._restocks.start(self._restock(config, lease, wanted))
                 yield lease
             finally:
                 lease.over.set()
+                self._tally.count(verdict)
                 if _can_stay(run, key) and (taken := await snapshot) and not self._is_draining:
                     conversations.keep(run, taken)
                 else:
@@ -128,40 +132,32 @@ class Pool:
             return None
         return launch
 
-    async def _find(self, config: Config, key: LaunchKey, named: str | None) -> IdleRun:
+    async def _find(
+        self, config: Config, key: LaunchKey, named: str | None, client: Client
+    ) -> IdleRun:
         """For a call whose conversation goes on as `named`."""
         conversations, resumed = self._conversations, config.resume
-        if named and named == resumed:
-            return await conversations.find(named, key)
+        if named and named == resumed and conversations.is_live(named):
+            return await conversations.find(named, config, client)
         if named:
             await conversations.save(named)  # once it is saved, Claude Code refuses to reuse its id
-        if not resumed:
-            return await self._spares.find(config, key)
-        async with conversations.turn(resumed):
-            await conversations.save(resumed)  # so that the fork reads all of it
-        raise Miss("a fork needs a new Claude Code")
+        if resumed and resumed != named:
+            async with conversations.turn(resumed):
+                await conversations.save(resumed)  # so that the fork reads all of it
+            raise Miss("a fork needs a new Claude Code")
+        if resumed:
+            await in_thread(lambda: claim(config, resumed))  # from another daemon
+        return await self._spares.find(config, key, client)
 
-    async def _restock(self, config: Config, lease: Lease, is_new: bool) -> None:
-        """Have a spare ready for the next call, without slowing this one.
-
-        The model speaks after its last edit, so there is time to start one that has seen them all.
-        """
-        if is_new:
-            await lease.lull_after_start()
-            driver = lease.run.driver
-            is_alike = key_of(lease.run.config) == key_of(config)
-            has_room = self._idle_room() > 0
-            if (
-                driver.started
-                and is_alike
-                and has_room
-                and not (PLUGIN in driver.lacks or driver.launch.bridge)
-            ):
-                await self._spares.add(config)
-        while await lease.lull_after_tool():
-            await self._spares.renew(config.cwd)
-        await asyncio.sleep(LULL)  # hooks change files too, but the next call may be starting
-        await self._spares.renew(config.cwd)
+    async def _restock(self, config: Config, lease: Lease, wanted: int) -> None:
+        """Have spares ready for the next calls, without slowing this one."""
+        await lease.lull()
+        driver = lease.run.driver
+        is_alike = key_of(lease.run.config) == key_of(config)
+        if driver.started and is_alike and not driver.launch.bridge:
+            order = Order(config, driver.lacks)
+            count = min(wanted, self._idle_room())
+            await asyncio.gather(*(self._spares.add(order) for _ in range(count)))
 
 
 def _capacity() -> int:

@@ -16,6 +16,7 @@ from claude_tmux.host import Miss, security, wire
 from claude_tmux.host.connection import Connection
 from claude_tmux.host.pool import Pool
 from claude_tmux.host.snapshot import Stamps
+from claude_tmux.host.tally import Tally
 from claude_tmux.registry.folder import RunFolder
 from claude_tmux.server import Server
 from claude_tmux.sockets import Listener, peer_pid
@@ -37,7 +38,8 @@ class Service:
         self._idle_timer: asyncio.TimerHandle | None = None
 
     async def run(self, listener: Listener, head_start: Launch | None) -> None:
-        self._token, self._pool = listener.token.encode(), Pool(head_start, self._log)
+        self._token = listener.token.encode()
+        self._pool = Pool(head_start, Tally(self._folder), self._log)
         self._idle_for(_PATIENCE)
         server = Server(listener, self._serve, self._log)
         loop = asyncio.get_running_loop()

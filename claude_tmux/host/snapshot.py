@@ -19,7 +19,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from claude_tmux.claude import history, settings
+from claude_tmux.claude import history, late, settings
 from claude_tmux.claude.mcp import enabled_plugins, expanded, named_servers
 from claude_tmux.claude.program import config_folder, find_claude, home, state_file
 from claude_tmux.claude.state_file import Project, State, lineage
@@ -81,6 +81,7 @@ class Snapshot:
             raise Miss(f"skills and plugins hold over {MOST_FILES} files, too many to check")
         self._started, self._stamps = started, Stamps([])
         self.add([self._claude, credentials, *self._files])
+        self.early_variables = self._early_variables()
 
     @property
     def paths(self) -> list[str]:
@@ -107,9 +108,26 @@ class Snapshot:
 
     def mentions(self, key: str) -> bool:
         """Whether any settings, a plugin's or a policy's among them, have this key anywhere."""
-        texts = (settings.text_if_any(path) for path in self._files if path.endswith(".json"))
-        theirs = encode(settings.callers(self._config)).decode()
-        return f'"{key}"' in theirs or any(f'"{key}"' in text for text in texts)
+        return any(f'"{key}"' in text for text in self._texts())
+
+    def check_variables(self, config: Config) -> None:
+        """Those that are handed over late, for a call with this config."""
+        for name in self.early_variables:
+            if config.env.get(name) != self._config.env.get(name):
+                raise Miss(f"${name} has changed, and an MCP server or the settings use it")
+
+    def _texts(self) -> Iterator[str]:
+        yield encode(settings.callers(self._config)).decode()
+        yield from (settings.text_if_any(path) for path in self._files if path.endswith(".json"))
+
+    def _early_variables(self) -> list[str]:
+        config = self._config
+        used = set(re.findall(r"\$\{(\w+)", repr(list(_servers(config)))))
+        for text in self._texts():  # a plugin's servers too, and the keys of `env`
+            used.update(re.findall(r'"(\w+)"\s*:', text))
+            if '"hooks"' not in text or '"mcpServers"' in text:  # a hook gets the late value
+                used.update(re.findall(r"\$\{(\w+)", text))
+        return [name for name in late.names(config) if name in used]
 
 
 def memory_index(config: Config, folder: str) -> str:
@@ -162,18 +180,22 @@ def _marketplace_files(own: str, enabled: list[str]) -> Iterator[str]:
                 yield os.path.join(root, plugin.source)
 
 
-def _server_programs(config: Config) -> Iterator[str]:
-    """The files that the commands of MCP servers name."""
+def _servers(config: Config) -> Iterator[Any]:
     state = _decoded(state_file(config), State)
     shared = [_decoded(os.path.join(p, ".mcp.json"), Project) for p in lineage(config.cwd)]
     configs = [each.mcp_servers for each in (*shared, *state.around(config))]
     for servers in (named_servers(config), state.mcp_servers, *configs):
-        for server in servers.values() if isinstance(servers, dict) else ():
-            match server:
-                case {"command": str(command)}:
-                    words = [command, *map(str, server.get("args") or [])]
-                    yield from filter(os.path.isfile, (_expanded(w, config) for w in words))
-                    yield from filter(None, [shutil.which(command, path=config.env.get("PATH"))])
+        yield from servers.values() if isinstance(servers, dict) else ()
+
+
+def _server_programs(config: Config) -> Iterator[str]:
+    """The files that the commands of MCP servers name."""
+    for server in _servers(config):
+        match server:
+            case {"command": str(command)}:
+                words = [command, *map(str, server.get("args") or [])]
+                yield from filter(os.path.isfile, (_expanded(w, config) for w in words))
+                yield from filter(None, [shutil.which(command, path=config.env.get("PATH"))])
 
 
 def _expanded(word: str, config: Config) -> str:

@@ -20,7 +20,12 @@ const DOORS = ['prompt', 'response', 'tool-result', 'tool-message', 'delivery', 
 const SOURCES = ['policy', 'flag', 'local', 'project', 'user']
 const ALWAYS_HEARD = ['SessionStart', 'UserPromptSubmit', 'PermissionRequest', 'PostToolBatch', 'Stop']
 
+const IS_SPARE = false // relay_files.py changes this, and fills in `setVariables`
+
 let host // { url, init }
+let onConnect
+const connected = new Promise(resolve => (onConnect = resolve))
+let hadPrompt = false
 let plan = { asks: [], hears: [], agentTypes: {} } // which hooks the host wants: see rules/plan.py
 let outbox = ''
 let awaited = false // the outbox holds a question, an outcome or the end of a turn
@@ -118,6 +123,8 @@ async function takeOrders($) {
     'session.handles': id => $.session.messages({ id }).then(rows => rows.map(row => row.handle)),
     'session.rewind': async (id, kept) =>
       $.session.load({ id, messages: (await $.session.messages({ id })).slice(0, kept) }),
+    'session.resume': id => $.session.load({ id }),
+    variables: values => setVariables($, values),
     'session.model': () => $.session.model(),
     'session.usage': args => $.session.usage(args),
     'settings.read': key => $.settings.read({ key }),
@@ -144,6 +151,11 @@ async function takeOrders($) {
   }
 }
 
+// Each variable's name must be spelled out here.
+function setVariables($, values) {
+  return Promise.all([/* variables */])
+}
+
 // A hook of an aborted turn may call no tool, so it has this loop do it.
 async function endCommands($) {
   for (;;) {
@@ -166,6 +178,7 @@ async function connect($) {
     await $.env.set('no_proxy', bypass.filter(Boolean).join())
     host = { url: `http://${address}`, init: { headers } }
   }
+  onConnect()
   sendEvents($).catch(() => {})
   takeOrders($).catch(error => tell('lost', { error: String(error) }))
   endCommands($).catch(() => {})
@@ -208,6 +221,7 @@ async function swapPrompt($, e, next) {
     return { drop: WITHDRAWN }
   }
   tell('taken')
+  hadPrompt = true
   unlisted = prompt.unlisted
   plan.asksFirst ||= prompt.asksFirst
   if (!hearsHooks) await pauseHistory($)
@@ -242,6 +256,17 @@ async function relaySettingsHook($, e, next) {
   const outcome = asks ? await ask($, 'hook', { name, input, result, began }) : result
   if (name === 'UserPromptSubmit') await pauseHistory($)
   return outcome
+}
+
+// The user's hooks could fire before a spare has a caller. The host holds them, or skips them.
+async function isDue($, e) {
+  if (!IS_SPARE || hadPrompt) return true
+  await connected
+  return ask($, 'early', { name: e.hook_event_name })
+}
+
+async function ifDue($, e, next) {
+  return (await isDue($, e)) ? next(e) : {}
 }
 
 function failClosed($, e, next) {
@@ -451,7 +476,14 @@ export function register(on) {
     return outcome
   })
 
-  on('classic.SessionStart', relaySettingsHook)
+  if (IS_SPARE) {
+    on('classic.InstructionsLoaded', ifDue)
+    on('classic.SessionEnd', ifDue).catch(($, e, next) => (next.called ? next(e) : {}))
+    on('classic.Notification', ifDue)
+    on('classic.ConfigChange', ifDue)
+    on('classic.FileChanged', ifDue)
+  }
+  on('classic.SessionStart', async ($, e, next) => ((await isDue($, e)) ? relaySettingsHook($, e, next) : {}))
   on('classic.UserPromptSubmit', relaySettingsHook)
   on('classic.PermissionRequest', relaySettingsHook).catch(failClosed)
   on('classic.PostToolBatch', relaySettingsHook)
