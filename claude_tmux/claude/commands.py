@@ -58,7 +58,8 @@ def find(prompt: str, listed: list[Json]) -> Command | None:
     names = (called[1], _ALIASES.get(called[1]), suffixed[0] if len(suffixed) == 1 else None)
     command = next((by_name[name] for name in names if name in by_name), None)
     if command is None:  # a built-in may have been turned off
-        return Command(called[1], called[2], False) if called[1] == "compact" else None
+        is_known = called[1] in ("compact", *_ONLY_AT_A_TERMINAL)
+        return Command(called[1], called[2], False) if is_known else None
     if _is_built_in(command) and command["name"] in _ONLY_IN_PRINT_MODE:
         raise UsageError(
             f"/{called[1]} opens a panel or saves a setting in interactive Claude Code: "
@@ -85,7 +86,6 @@ def _is_built_in(command: Json) -> bool:
 
 def as_listed(described: list[Json]) -> list[Json]:
     """What the relay would list, from what print mode's `initialize` describes."""
-    names = _AS_IN_PRINT_MODE | _ONLY_IN_PRINT_MODE | _ONLY_AT_A_TERMINAL | BUNDLED_SKILLS
+    names = _AS_IN_PRINT_MODE | _ONLY_IN_PRINT_MODE | BUNDLED_SKILLS
     built_in = {each["name"]: each.get("builtin", each["name"] in names) for each in described}
-    built_in = dict.fromkeys(_ONLY_AT_A_TERMINAL if described else (), True) | built_in
     return [{"name": n, "source": "builtin" if is_it else "user"} for n, is_it in built_in.items()]

@@ -52,6 +52,8 @@ _SETTINGS: dict[str, object] = {
     "remoteControlAtStartup": False,
     "fileSuggestion": _NO_COMMAND,
 }
+# Built-in plugins that only draw. Print mode loads none of them, and each slows the start.
+_ONLY_DRAW = ("diff", "tips", "promos", "example-prompts", "verbs", "title-mark", "terminal-progress")
 _NO_AUTO_MODE = {"disableAutoMode": "disable"}
 
 
@@ -75,7 +77,7 @@ def settings_file(
     """Ours, merged with the caller's `--settings`: a second such flag would replace the first."""
     # With auto mode on offer, only a default from a flag keeps Claude Code from proposing it.
     uses_classifier = mode in modes.WITH_CLASSIFIER
-    nested = {
+    nested: dict[str, object] = {
         "permissions": {"defaultMode": "default"} if uses_classifier else _NO_AUTO_MODE,
         "env": variables(config),
     }
@@ -83,6 +85,7 @@ def settings_file(
     merged = {**_UNLESS_GIVEN, **theirs, **_SETTINGS}
     if not config.keep:  # settings cannot be given back
         merged["statusLine"] = _NO_COMMAND
+        nested["enabledPlugins"] = {f"cc-plugin-{name}@builtin": False for name in _ONLY_DRAW}
         if settings.lookup(config, "subagentStatusLine"):  # naming it brings a notice
             merged["subagentStatusLine"] = _NO_COMMAND
     if status_line:

@@ -13,14 +13,13 @@ from claude_tmux.registry.folder import RunFolder
 INSTALLED = os.path.join(os.path.dirname(os.path.abspath(__file__)), "plugin")
 
 _SCRIPT = "hooks/relay.js"
-_SKIP = "\nfunction skip() { return { catch() {} } }\n"
 
 
 def copy(folder: RunFolder, without: tuple[str, ...], variables: list[str], is_spare: bool) -> str:
     """One that has no hooks on some events, and can set these variables."""
-    script = _read(_SCRIPT) + _SKIP
+    script = _read(_SCRIPT)
     for event in without:
-        script = script.replace(f"on('{event}'", f"skip('{event}'")
+        script = script.partition(f"<{event}>")[0] + script.partition(f"</{event}>")[2]
     setters = (f"$.env.set('{name}', values['{name}'])" for name in variables)
     script = script.replace("/* variables */", ", ".join(setters))
     if is_spare:

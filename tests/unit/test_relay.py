@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from claude_tmux.claude import relay_files
+from claude_tmux.claude import relay_files, releases
 from claude_tmux.claude.relay import decode_event
 from claude_tmux.errors import ProcessError
 
@@ -56,7 +56,7 @@ def with_an_unknown_event(home, claude_tmux, event):
     """As if Claude Code had dropped an event, which stands in `OPTIONAL_EVENTS` for another."""
     plugin = shutil.copytree(relay_files.INSTALLED, home.root / "plugin")
     script = plugin / "hooks" / "relay.js"
-    script.write_text(script.read_text("utf-8").replace(f"on('{event}'", "on('turn.gone'"), "utf-8")
+    script.write_text(script.read_text("utf-8").replace(event, "turn.gone"), "utf-8")
     code = "from claude_tmux.claude import relay_files as f, releases as r; "
     code += f"f.INSTALLED = {str(plugin)!r}; "
     code += f"r.OPTIONAL_EVENTS['turn.gone'] = r.OPTIONAL_EVENTS[{event!r}]; "
@@ -77,3 +77,12 @@ def test_an_event_that_a_release_lacks_costs_only_the_calls_that_need_it(home, c
     assert "on the relay" in second.stderr
     assert "starting again" not in second.stderr
     assert "on the transcript with hooks" in limited.stderr
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("event", sorted(releases.OPTIONAL_EVENTS.keys() - {"turn.step"}))
+def test_the_relay_loads_without_each_optional_event(home, claude_tmux, event):
+    with_an_unknown_event(home, claude_tmux, event)
+    done = claude_tmux("go", "-o", "stream-json")
+    assert "lacks the event" in done.stderr
+    assert (done.result["result"], "on the relay" in done.stderr) == ("OK", True)

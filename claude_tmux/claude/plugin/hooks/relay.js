@@ -318,10 +318,20 @@ export function register(on) {
       released ? next(e) : { isOffered: false })
 
     // The rest cost time, so they exist only when the run needs them.
+    // Between a tag and its end is what relay_files.py leaves out where a release lacks the event.
+    // <agent.offer>
     if (plan.hiddenAgents) on('agent.offer', plan.hiddenAgents, () => ({ isOffered: false }))
     for (const agent of Object.values(plan.agentTypes)) {
       on('agent.offer', { agent }, () => ({ isOffered: spawning.size > 0 }))
     }
+    if (plan.showsMessages) {
+      on('agent.offer', async ($, e, next) => {
+        const outcome = await next(e)
+        if (outcome.isOffered) tell('agent', { name: e.agent })
+        return outcome
+      })
+    }
+    // </agent.offer> <session.compact>
     if (plan.showsMessages) {
       on('session.compact', { trigger: ['manual', 'auto'] }, async ($, e, next) => {
         let result
@@ -332,19 +342,17 @@ export function register(on) {
           tell('compaction', { agentId: e.agentId, outcome: result?.messages ? 'success' : 'failed' })
         }
       })
-      on('agent.offer', async ($, e, next) => {
-        const outcome = await next(e)
-        if (outcome.isOffered) tell('agent', { name: e.agent })
-        return outcome
-      })
     }
+    // </session.compact> <prompt.attachment>
     if (plan.skills) {
       on('prompt.attachment', { type: 'skill_listing' }, async ($, e, next) => {
         const { text } = await next(e)
         return { text: released || e.agentId || !text ? text : await ask($, 'skills', { text }) }
       })
     }
+    // </prompt.attachment> <turn.step>
     if (plan.requests) on('turn.step', relayRequest)
+    // </turn.step>
     const extra = [...plan.asks, ...plan.hears].filter(name => !ALWAYS_HEARD.includes(name))
     if (extra.length) {
       on('classic.*', ($, e, next) =>
