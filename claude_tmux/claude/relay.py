@@ -40,6 +40,7 @@ class Hello(ev.Event, tag="hello"):
     version: str
     transcript: str = msgspec.field(default="", name="transcriptPath")
     modes: Json = {}  # the `defaultMode` in each source of settings, as Claude Code has loaded them
+    hooks: list[str] = []  # the events that those settings have hooks for
     agent_type: str = msgspec.field(default="", name="agentType")  # that the session runs as
 
 

@@ -180,13 +180,14 @@ class RelayDriver(Driver):
         stand_ins = {name: f"{_PREFIX}{name}" for name in self.launch.long_agents}
         hears = plan["hears"] + [DISPLAY] * displays
         plan = plan | {"hears": hears, "agentTypes": stand_ins}
+        self._log.read()
+        plan["checksAllowed"] |= self._may_have_tool_hooks(hello)
         for event in self.launch.missing_events:
             if any(plan[part] for part in releases.OPTIONAL_EVENTS[event]):
                 why = f"this Claude Code, which lacks the event {event}"
                 raise Restart("this call needs more of our plugin", why_no_relay=why)
         self._relay.answer(hello.id, plan)
         self._queries.version = hello.version
-        self._log.read()
         await self._changes.until(
             lambda: self._ready and (self._hears_hooks or not self._log.unmanaged)
         )
@@ -208,6 +209,12 @@ class RelayDriver(Driver):
             await self._queries.rewind(config.resume_session_at)
         if self._is_an_agent:
             await self.park()
+
+    def _may_have_tool_hooks(self, hello: wire.Hello) -> bool:
+        """Only the debug log tells all that those answer, so we must see each call after them."""
+        events = [*hello.hooks, *(name for each in self._queries.plugins for name in each.hooks)]
+        may_be_unseen = hello.agent_type or self.launch.resumed or not self._log.unmanaged
+        return "PreToolUse" in events or bool(may_be_unseen)
 
     async def _use_ordinary_hooks(self, asks: list[str]) -> None:
         """For what managed policy keeps from plugins, but only where it allows users' hooks."""

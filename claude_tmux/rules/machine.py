@@ -51,8 +51,6 @@ _AFTER_LIMIT = "The usage limit has reset. Continue from where you left off."
 _LONGEST_RETRY = 600_000  # milliseconds between requests, if a limit outlasts its reset
 _OURS = ("composer", "plugin", "human", "")  # origins of a prompt
 _SESSION_FIELDS = ("session_id", "transcript_path", "cwd", "permission_mode")
-# After these, what the model says next is a new response.
-_BETWEEN_RESPONSES = ("PostToolBatch", "Stop")
 
 
 class Rules:
@@ -361,7 +359,8 @@ class Rules:
             yield from self._partials.around(message) if self._partials else [message]
         elif row.message.type == "user":
             turn.count += 1
-            if row.door not in ("tool-result", "tool-message"):
+            # A result may come between the blocks of a response, which only a `Step` would show.
+            if row.door not in ("tool-result", "tool-message") or not turn.requests:
                 turn.response_id = None
             turn.text = ""
             yield rows.user(row, tool_result)
@@ -378,14 +377,12 @@ class Rules:
         return is_cut and turn.cuts < _MOST_CUTS and self._launched.can_submit
 
     def _in_place_of_hooks(self, turn: Turn, row: ev.Row) -> None:
-        """Under managed policy, rows must tell us what Stop and PostToolBatch would."""
+        """Under managed policy, rows must tell us what Stop would."""
         tools = {block.get("name") for block in row.message.content} - {None}
         turn.concluded = not (tools or rows.is_interruption(row))
         was_stopped = row.door == "tool-result" and turn.output is None
         turn.terminal_reason = "hook_stopped" if was_stopped else "completed"
         self.has_crons |= bool(tools & {"CronCreate", "ScheduleWakeup"})
-        if row.door == "tool-result" and not self._partials:  # which has `Step` to go by
-            turn.response_id = None
 
     def _init_message(self) -> Json:
         mode = self.session.get("permission_mode") or self._launched.mode
@@ -409,10 +406,8 @@ class Rules:
         if in_main_loop and hook.began >= self._mode_since:  # or it names the mode before
             self.session |= {key: hook.input[key] for key in _SESSION_FIELDS if key in hook.input}
         if (turn := self.turn) and in_main_loop:
-            if hook.name in _BETWEEN_RESPONSES:
-                turn.response_id = None
             if hook.name == "Stop":
-                result = self._stop(turn, hook)
+                turn.response_id, result = None, self._stop(turn, hook)
             elif hook.name == "PostToolBatch":
                 result = result | turn.stop_after_tools
         if hook.name == "PermissionRequest":
@@ -449,7 +444,7 @@ class Rules:
             if step.id and (response := self._own_calls.response()):
                 yield Answer(step.id, response)
                 return
-            self.turn.requests += 1
+            self.turn.requests, self.turn.response_id = self.turn.requests + 1, None
             if 0 < self.config.max_turns < self.turn.requests:
                 self._halt(out_of_turns(self.config.max_turns))
         self._halt_if_over_budget(step.cost)

@@ -32,6 +32,7 @@ def plan(config: Config, structured: Structured | None, launched: Launched) -> J
         "requests": bool(config.shows_messages or asks_first),
         "asksFirst": asks_first,
         "skills": config.skills is not None,
+        "checksAllowed": launched.may_bypass or config.skills is not None,
         "chunks": chunks,
         "tool": structured and structured.tool,
         "asks": asks,

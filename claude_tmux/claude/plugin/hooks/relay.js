@@ -17,6 +17,9 @@ const WITHDRAWN = 'claude-tmux withdrew this prompt'
 const OVERSIZED = 'Your message was too long to send'
 const DOORS = ['prompt', 'response', 'tool-result', 'tool-message', 'delivery', 'hook-context',
   'note', 'compaction', 'notice', 'queue']
+// Each post costs Claude Code a few milliseconds, so these wait a moment for company.
+const UNHURRIED = ['row', 'tool.done', 'tool.run', 'step', 'step.end', 'agent', 'turn.start']
+const MOMENT = 50 // milliseconds
 const SOURCES = ['policy', 'flag', 'local', 'project', 'user']
 const ALWAYS_HEARD = ['SessionStart', 'UserPromptSubmit', 'PermissionRequest', 'PostToolBatch', 'Stop']
 
@@ -26,9 +29,11 @@ let host // { url, init }
 let onConnect
 const connected = new Promise(resolve => (onConnect = resolve))
 let hadPrompt = false
+let mayHaveHooks = false // the user's that were not there at the start: a skill's, or newly added
 let plan = { asks: [], hears: [], agentTypes: {} } // which hooks the host wants: see rules/plan.py
 let outbox = ''
 let awaited = false // the outbox holds a question, an outcome or the end of a turn
+let due = false // it holds what should go next
 let wake = () => {}
 let questions = 0
 let turnId // the main loop's
@@ -65,9 +70,10 @@ async function receive($, path) {
   }
 }
 
-function tell(type, fields) {
+function tell(type, fields, isUnhurried = UNHURRIED.includes(type)) {
   outbox += JSON.stringify({ ...fields, type, at: Date.now() }) + '\n'
   awaited ||= Boolean(fields?.id) || ['ready', 'done', 'turn.end', 'lost'].includes(type)
+  due ||= awaited || !isUnhurried
   wake()
 }
 
@@ -81,12 +87,17 @@ function ask($, type, fields) {
 // Events gather behind the post in flight, unless one is awaited. The host puts pieces in order.
 async function sendEvents($) {
   let inFlight = 0
+  let moment
   for (let number = 0; ; number++) {
-    while (!outbox || (inFlight && !awaited)) await new Promise(resolve => (wake = resolve))
+    while (!outbox || !due || (inFlight && !awaited)) {
+      if (outbox && !due) moment ??= $.clock.sleep(MOMENT).finally(() => ((due = !!outbox), (moment = null), wake()))
+      await new Promise(resolve => (wake = resolve))
+    }
     const splitsPair = outbox.codePointAt(PIECE - 1) > 0xffff
     const piece = outbox.slice(0, splitsPair ? PIECE - 1 : PIECE)
     outbox = outbox.slice(piece.length)
     awaited = false
+    due = !!outbox
     inFlight++
     postUntilHeard($, `/events/${number}`, piece).finally(() => (inFlight--, wake()))
   }
@@ -123,7 +134,7 @@ async function takeOrders($) {
     'session.handles': id => $.session.messages({ id }).then(rows => rows.map(row => row.handle)),
     'session.rewind': async (id, kept) =>
       $.session.load({ id, messages: (await $.session.messages({ id })).slice(0, kept) }),
-    'session.resume': id => $.session.load({ id }),
+    'session.resume': id => ((mayHaveHooks = true), $.session.load({ id })),
     variables: values => setVariables($, values),
     'session.model': () => $.session.model(),
     'session.usage': args => $.session.usage(args),
@@ -226,7 +237,7 @@ async function swapPrompt($, e, next) {
   plan.asksFirst ||= prompt.asksFirst
   if (!hearsHooks) await pauseHistory($)
   const outcome = await next({ ...e, text: prompt.text }).finally(() => resumeHistory($))
-  tell('submitted', { drop: outcome.drop })
+  tell('submitted', { drop: outcome.drop }, !outcome.drop)
   return outcome
 }
 
@@ -252,7 +263,7 @@ async function relaySettingsHook($, e, next) {
   // By the end of the turn Claude Code is busy drawing, and would be slow to say.
   if (name === 'Stop') usageAtStop = $.session.usage()
   const input = name === 'PreToolUse' ? { ...e, agentId: callers.get(e.tool_use_id) } : e
-  if (!asks) tell('hook', { name, input: brief, result, began })
+  if (!asks) tell('hook', { name, input: brief, result, began }, name !== 'SessionStart')
   const outcome = asks ? await ask($, 'hook', { name, input, result, began }) : result
   if (name === 'UserPromptSubmit') await pauseHistory($)
   return outcome
@@ -306,9 +317,10 @@ async function* relayRequest($, e, next) {
 
 export function register(on) {
   on('session.start', async ($, e, next) => {
-    const [{ version }, info, modes] =
-      await Promise.all([$.session.version(), $.session.info(), defaultModes($), connect($)])
-    plan = await ask($, 'hello', { ...info, version, modes })
+    const [{ version }, info, modes, hooks] = await Promise.all([
+      $.session.version(), $.session.info(), defaultModes($), $.settings.read({ key: 'hooks' }), connect($),
+    ])
+    plan = await ask($, 'hello', { ...info, version, modes, hooks: Object.keys(hooks ?? {}) })
 
     if (info.agentType) {
       on('command.run', { origin: { kind: 'composer' } }, ($, e, next) =>
@@ -353,6 +365,9 @@ export function register(on) {
     // </prompt.attachment> <turn.step>
     if (plan.requests) on('turn.step', relayRequest)
     // </turn.step>
+    if (plan.checksAllowed || [...plan.asks, ...plan.hears].includes('PostToolBatch')) {
+      on('classic.PostToolBatch', relaySettingsHook) // it names the permission mode
+    }
     const extra = [...plan.asks, ...plan.hears].filter(name => !ALWAYS_HEARD.includes(name))
     if (extra.length) {
       on('classic.*', ($, e, next) =>
@@ -381,6 +396,7 @@ export function register(on) {
   on('plugin.register', { tier: ['user', 'append'] }, ($, e, next) => {
     const servers = e.provides.mcpServers.map(server => server.name)
     const hooks = e.provides.hooks.map(hook => hook.event)
+    mayHaveHooks ||= hadPrompt
     tell('plugin', { name: e.name, root: e.root, source: e.provenance, version: e.version, servers, hooks })
     return next({ ...e, provides: { ...e.provides, monitors: [] } })
   })
@@ -412,7 +428,7 @@ export function register(on) {
   })
   // The attachment comes before the request. Managed policy shows us only the notice.
   on('session.append', { door: 'attachment', message: { name: 'prompt_as_file' } }, stopOversized)
-  on('session.state', ($, e, next) => (tell('state', e), next(e)))
+  on('session.state', ($, e, next) => (tell('state', e, e.status === 'busy'), next(e)))
   on('mcp.connect', ($, e, next) => (tell('server', { name: e.server }), next(e)))
 
   on('turn.start', ($, e, next) => {
@@ -447,7 +463,8 @@ export function register(on) {
     while (holding && e.tool_use_id && !judging.has(e.tool_use_id)) await ask($, 'held')
     if (callers.has(e.tool_use_id)) judging.add(e.tool_use_id)
     const verdict = await next(e)
-    if (!e.tool_use_id) return verdict
+    const isPlain = verdict.decision === 'allow' && !(plan.checksAllowed || mayHaveHooks || e.agentId)
+    if (!e.tool_use_id || isPlain) return verdict
     const check = { ...e, ...verdict }
     const outcome = (released ? tell('tool.check', check) : await ask($, 'tool.check', check)) ?? verdict
     if (outcome.decision !== 'allow') doubted.add(e.tool_use_id)
@@ -484,16 +501,16 @@ export function register(on) {
     return outcome
   })
 
+  on('skill.prompt', ($, e, next) => ((mayHaveHooks = true), next(e)))
+  on('classic.ConfigChange', ($, e, next) => ((mayHaveHooks = true), ifDue($, e, next)))
   if (IS_SPARE) {
     on('classic.InstructionsLoaded', ifDue)
     on('classic.SessionEnd', ifDue).catch(($, e, next) => (next.called ? next(e) : {}))
     on('classic.Notification', ifDue)
-    on('classic.ConfigChange', ifDue)
     on('classic.FileChanged', ifDue)
   }
   on('classic.SessionStart', async ($, e, next) => ((await isDue($, e)) ? relaySettingsHook($, e, next) : {}))
   on('classic.UserPromptSubmit', relaySettingsHook)
   on('classic.PermissionRequest', relaySettingsHook).catch(failClosed)
-  on('classic.PostToolBatch', relaySettingsHook)
   on('classic.Stop', relaySettingsHook)
 }
