@@ -36,10 +36,10 @@ class HeldHooks:
         self._is_called = True
         self._answer(True)
 
-    def skip(self) -> None:
-        """The call is for a saved conversation, which has a start of its own."""
-        self._early.update(_OF_A_START)
+    def skip(self) -> dict[str, bool]:
+        """The call is for a saved conversation. Returns which hooks may run as that is loaded."""
         self._answer(False)
+        return dict.fromkeys(_OF_A_START, True) | {END: END in self._early}
 
     def _answer(self, may_run: bool) -> None:
         held, self._held = self._held, []

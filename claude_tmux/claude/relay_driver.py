@@ -40,7 +40,6 @@ from claude_tmux.rules.held import DISPLAY
 from claude_tmux.waiting import first, in_thread
 
 _SWITCH = "Anthropic's remote switch for plugins"
-_GOES_ON = ("clear", "resume")  # why a conversation may end while its process does not
 _PREFIX = "tmux-relay:"
 _SIGKILL = 9
 _USUAL_START = _EXITS_WITHIN = 1  # seconds
@@ -101,10 +100,10 @@ class RelayDriver(Driver):
                 "the conversation has a plan, an agent, a worktree or a deferred call"
             )
         await self._set_variables(config)
-        self._held.skip()
+        are_due = self._held.skip()
         await self._box.unpark()
         await self._box.until_free()
-        loading = self._relay.call("session.resume", conversation)
+        loading = self._relay.call("session.resume", conversation, are_due)
         figures = await in_thread(lambda: transcript.spent(path))
         loaded = await loading
         if loaded.get("id") != conversation:
@@ -371,7 +370,7 @@ class RelayDriver(Driver):
                 self.started
             ):  # its hooks hold until we have ended it
                 self._fault(ProcessError("our plugin was switched off in the middle of the run"))
-            case ev.Ending() if event.reason in _GOES_ON or not (self.started or self._stopping):
+            case ev.Ending() if not (self.started or self._stopping):
                 self._relay.answer(event.id, None)
             case ev.Ending():
                 self._owner.receive(event)

@@ -20,6 +20,7 @@ const DOORS = ['prompt', 'response', 'tool-result', 'tool-message', 'delivery', 
 // Each post costs Claude Code a few milliseconds, so these wait a moment for company.
 const UNHURRIED = ['row', 'tool.done', 'tool.run', 'step', 'step.end', 'agent', 'turn.start']
 const MOMENT = 50 // milliseconds
+const GOES_ON = ['clear', 'resume'] // why a conversation may end while its process does not
 const SOURCES = ['policy', 'flag', 'local', 'project', 'user']
 const ALWAYS_HEARD = ['SessionStart', 'UserPromptSubmit', 'PermissionRequest', 'PostToolBatch', 'Stop']
 
@@ -29,6 +30,7 @@ let host // { url, init }
 let onConnect
 const connected = new Promise(resolve => (onConnect = resolve))
 let hadPrompt = false
+let areDue = {} // by event, answers that the host has given ahead of `isDue`
 let mayHaveHooks = false // the user's that were not there at the start: a skill's, or newly added
 let plan = { asks: [], hears: [], agentTypes: {} } // which hooks the host wants: see rules/plan.py
 let outbox = ''
@@ -134,7 +136,11 @@ async function takeOrders($) {
     'session.handles': id => $.session.messages({ id }).then(rows => rows.map(row => row.handle)),
     'session.rewind': async (id, kept) =>
       $.session.load({ id, messages: (await $.session.messages({ id })).slice(0, kept) }),
-    'session.resume': id => ((mayHaveHooks = true), $.session.load({ id })),
+    'session.resume': (id, answers) => {
+      mayHaveHooks = true
+      areDue = answers
+      return $.session.load({ id }).finally(() => (areDue = {}))
+    },
     variables: values => setVariables($, values),
     'session.model': () => $.session.model(),
     'session.usage': args => $.session.usage(args),
@@ -273,7 +279,7 @@ async function relaySettingsHook($, e, next) {
 async function isDue($, e) {
   if (!IS_SPARE || hadPrompt) return true
   await connected
-  return ask($, 'early', { name: e.hook_event_name })
+  return areDue[e.hook_event_name] ?? ask($, 'early', { name: e.hook_event_name })
 }
 
 async function ifDue($, e, next) {
@@ -388,7 +394,7 @@ export function register(on) {
   // The host may end Claude Code here, when all that is left is to rewrite .claude.json.
   on('session.end', async ($, e, next) => {
     const outcome = await next(e)
-    if (!released) await ask($, 'ending', { reason: e.reason, cost: await cost($) })
+    if (!released && !GOES_ON.includes(e.reason)) await ask($, 'ending', { reason: e.reason, cost: await cost($) })
     return outcome
   })
 
