@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from html import escape
 
-from benchmarks import cold, warm
+from benchmarks import cold, loops, warm
 from benchmarks.rounds import Comparison
 
 # A label, and the comparison and contender behind it.
@@ -14,7 +14,7 @@ _BARS = [
     ("claude -p", cold.TITLE, "`claude -p`"),
     ("--warm, new conversation", warm.NEW, warm.OURS),
     ("--warm --resume", warm.RESUMED, warm.OURS),
-    ("--warm, MCP server that takes 1 s", warm.NEW_WITH_MCP, warm.OURS),
+    ("--warm, a developer's set-up", loops.TYPICAL, warm.OURS),
 ]
 _LABELS, _LONGEST, _ROW, _TOP = 270, 340, 30, 44
 

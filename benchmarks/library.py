@@ -54,8 +54,18 @@ def run(rounds: int) -> Iterator[Comparison]:
 
             return timed(work)
 
+        def started_ahead() -> Sample:
+            client = official.ClaudeSDKClient(options(official))
+            loop.run_until_complete(client.connect())
+            try:
+                stage.rest()
+                return follow_up(client)()
+            finally:
+                loop.run_until_complete(client.disconnect())
+
         queries = {
             "Official SDK": query(official),
+            "Official SDK, started ahead": started_ahead,
             "claude_tmux, warm": query(ours, warm=True),
             "claude_tmux, cold": query(ours),
             "Official SDK on claude-tmux": query(official, cli_path=stage.ours[0]),

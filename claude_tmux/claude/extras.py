@@ -7,6 +7,10 @@ import os
 from claude_tmux.claude import modes, settings
 from claude_tmux.config import Config
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
 CHECKPOINTS = "CLAUDE_CODE_ENABLE_SDK_FILE_CHECKPOINTING"
 NO_HISTORY = "CLAUDE_CODE_SKIP_PROMPT_HISTORY"
 
@@ -53,7 +57,15 @@ _SETTINGS: dict[str, object] = {
     "fileSuggestion": _NO_COMMAND,
 }
 # Built-in plugins that only draw. Print mode loads none of them, and each slows the start.
-_ONLY_DRAW = ("diff", "tips", "promos", "example-prompts", "verbs", "title-mark", "terminal-progress")
+_ONLY_DRAW = (
+    "diff",
+    "tips",
+    "promos",
+    "example-prompts",
+    "verbs",
+    "title-mark",
+    "terminal-progress",
+)
 _NO_AUTO_MODE = {"disableAutoMode": "disable"}
 
 
@@ -77,7 +89,7 @@ def settings_file(
     """Ours, merged with the caller's `--settings`: a second such flag would replace the first."""
     # With auto mode on offer, only a default from a flag keeps Claude Code from proposing it.
     uses_classifier = mode in modes.WITH_CLASSIFIER
-    nested: dict[str, object] = {
+    nested: dict[str, Mapping[str, object]] = {
         "permissions": {"defaultMode": "default"} if uses_classifier else _NO_AUTO_MODE,
         "env": variables(config),
     }
@@ -88,11 +100,13 @@ def settings_file(
         nested["enabledPlugins"] = {f"cc-plugin-{name}@builtin": False for name in _ONLY_DRAW}
         if settings.lookup(config, "subagentStatusLine"):  # naming it brings a notice
             merged["subagentStatusLine"] = _NO_COMMAND
+    if config.warm and not (config.watch or config.ask):
+        merged["prefersReducedMotion"] = True  # or a parked one draws a spinner all day
     if status_line:
         merged["statusLine"] = status_line
     for key, ours in nested.items():
         given = theirs.get(key, {})
-        merged[key] = given | ours if isinstance(given, dict) else given
+        merged[key] = {**given, **ours} if isinstance(given, dict) else given
     if hooks and isinstance(given := theirs.get("hooks", {}), dict):
         merged["hooks"] = given | {name: given.get(name, []) + ours for name, ours in hooks.items()}
     if not (theirs or hooks):  # `json` is slow to import, and our values are plain

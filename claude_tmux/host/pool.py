@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import gc
 import sys
 from collections.abc import AsyncIterator
 
@@ -158,6 +159,7 @@ class Pool:
             order = Order(config, driver.lacks)
             count = min(wanted, self._idle_room())
             await asyncio.gather(*(self._spares.add(order) for _ in range(count)))
+        gc.collect()  # an ended run is a cycle, and Python would let about a hundred pile up
 
 
 def _capacity() -> int:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import gc
 import os
 import signal
 import sys
@@ -41,6 +42,7 @@ class Service:
         self._token = listener.token.encode()
         self._pool = Pool(head_start, Tally(self._folder), self._log)
         self._idle_for(_PATIENCE)
+        gc.freeze()  # our modules, so that the pool's collections are short
         server = Server(listener, self._serve, self._log)
         loop = asyncio.get_running_loop()
         loop.set_exception_handler(

@@ -216,5 +216,8 @@ def _remove_if_dead(path: str) -> bool:
 
 def _remove(path: str, names: list[str]) -> None:
     for name in sorted(names, key="lock".__eq__):
-        os.remove(os.path.join(path, name))
+        if os.path.isdir(entry := os.path.join(path, name)) and not os.path.islink(entry):
+            _remove(entry, os.listdir(entry))
+        else:
+            os.remove(entry)
     os.rmdir(path)

@@ -6,7 +6,7 @@ import pytest
 from support.marks import posix
 from support.steps import agent, bash, hooks
 
-from claude_tmux.testing import Reply
+from claude_tmux.testing import Pause, Reply, ToolUse
 
 pytestmark = posix
 
@@ -79,3 +79,23 @@ def test_a_hook_that_rewakes_can_block_a_tool(api, home, claude_p, claude_tmux):
         assert command("go", "--allowedTools=Bash").stdout == "OK\n"
         assert "marker-no" in str(api.requests[1].tool_results)
         assert not (home.project / "made").exists()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("source", ["skill", "settings"])
+def test_a_hook_that_comes_in_mid_run_can_still_defer(api, home, claude_tmux, source):
+    """Until there may be one, the relay does not ask us about a call that is allowed."""
+    output = {"hookEventName": "PreToolUse", "permissionDecision": "defer"}
+    defined = hooks(PreToolUse={"hookSpecificOutput": output})
+
+    def add_it(request):
+        home.write(".claude/settings.json", defined)
+        return Reply(Pause(3), bash("touch ran"))  # in which Claude Code reads the file again
+
+    home.write(".claude/settings.json", {})
+    front = f"name: guard\ndescription: Guards\nhooks: {json.dumps(defined['hooks'])}"
+    home.write(".claude/skills/guard/SKILL.md", f"---\n{front}\n---\nGo on.")
+    by_skill = ToolUse("Skill", {"skill": "guard"}), bash("touch ran")
+    api.script(*by_skill if source == "skill" else [add_it])
+    result = claude_tmux("go", "--allowedTools=Bash,Skill", "-o", "json").result
+    assert (result["stop_reason"], (home.project / "ran").exists()) == ("tool_deferred", False)
