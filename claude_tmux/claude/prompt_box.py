@@ -37,7 +37,7 @@ class PromptBox:
         self._chord_is_rebound = '"ctrl+xctrl+s":' in bindings or '"ctrl+x":' in bindings
         self._changes = Changes()
         self._lock = asyncio.Lock()
-        self._taken = False
+        self._taken = self._has_run = False
         self._agents: set[str] = set()  # while any runs, Claude Code says that it is busy
         self._is_submitted = False  # the placeholder, which has yet to reach the relay
         self._question: int | None = None  # the relay's, while it is parked
@@ -58,6 +58,8 @@ class PromptBox:
                 self.idle = event.status == "idle"
             case ev.TurnStart(agent=str(agent)):
                 self._agents.add(agent)
+            case ev.TurnStart():
+                self._has_run = True
             case ev.TurnEnd(agent=str(agent)):
                 self._agents.discard(agent)
         self._changes.notify()
@@ -107,8 +109,8 @@ class PromptBox:
         if not (found := prompt.mentions):
             return []
         config = self._launch.config
-        has_moved = self._taken or self._launch.resumed or "worktree" in config.others
-        folder = await self._relay.call("session.cwd") if has_moved else config.cwd
+        may_have_moved = self._has_run or self._launch.resumed or "worktree" in config.others
+        folder = await self._relay.call("session.cwd") if may_have_moved else config.cwd
         return await in_thread(lambda: [m for m in found if may_name_something(m, folder, config)])
 
     async def _answer(self, prompt: object) -> None:

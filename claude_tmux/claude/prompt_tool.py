@@ -11,11 +11,14 @@ import itertools
 from subprocess import DEVNULL, PIPE
 
 from claude_tmux import __version__
+from claude_tmux.claude.launch import Launch, environment
 from claude_tmux.claude.mcp import expanded, named_servers, split_name
 from claude_tmux.codec import Json, decode, encode
 from claude_tmux.config import Config
 from claude_tmux.errors import ControlError
+from claude_tmux.registry import MARK
 from claude_tmux.server import LONGEST_LINE
+from claude_tmux.waiting import in_thread
 
 _HELLO = {
     "protocolVersion": "2025-06-18",
@@ -31,8 +34,8 @@ def server_of(config: Config) -> Json | None:
 
 
 class PromptTool:
-    def __init__(self, config: Config, env: dict[str, str]) -> None:
-        self._config, self._env = config, env
+    def __init__(self, launch: Launch) -> None:
+        self._config, self._run = launch.config, launch.folder.name
         self._process: asyncio.subprocess.Process | None = None
         self._numbers = itertools.count(1)
         self._lock = asyncio.Lock()
@@ -48,16 +51,19 @@ class PromptTool:
 
     async def close(self) -> None:
         if process := self._process:
+            from claude_tmux.registry.processes import kill_trees
+
+            await in_thread(lambda: kill_trees({process.pid}, self._run))
             with contextlib.suppress(ProcessLookupError):
-                process.kill()
-            await process.communicate(b"")
+                process.kill()  # if it has hidden its variables
+            await process.wait()
 
     async def _start(self) -> None:
         config, server = self._config, server_of(self._config) or {}
         theirs = {name: expanded(value, config) for name, value in server.get("env", {}).items()}
         self._process = await asyncio.create_subprocess_exec(
             *(expanded(word, config) for word in (server["command"], *server.get("args", []))),
-            env=self._env | config.settings_env | theirs,
+            env=environment(config) | config.settings_env | theirs | {MARK: self._run},
             cwd=config.cwd,
             stdin=PIPE,
             stdout=PIPE,

@@ -10,7 +10,7 @@ from typing import NoReturn
 
 from claude_tmux.claude import capabilities, commands, history, mcp, settings, transcript
 from claude_tmux.claude.debug_log import DebugLog
-from claude_tmux.claude.launch import Launch, environment
+from claude_tmux.claude.launch import Launch
 from claude_tmux.claude.mode_switch import ModeSwitch
 from claude_tmux.claude.print_mode import INERT, PrintMode
 from claude_tmux.claude.prompt_tool import PromptTool
@@ -212,7 +212,7 @@ class QueriesWithNoRelay(Queries):
 
     def __init__(self, launch: Launch, print_mode: PrintMode, log: DebugLog) -> None:
         super().__init__(None, launch, print_mode)
-        self.prompt_tool = PromptTool(launch.config, environment(launch.config))
+        self.prompt_tool = PromptTool(launch)
         self._log = log
 
     async def commands(self) -> list[Json]:

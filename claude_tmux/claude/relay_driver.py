@@ -12,7 +12,6 @@ from claude_tmux.claude import (
     extras,
     fallback,
     history,
-    late,
     modes,
     relay as wire,
     releases,
@@ -20,9 +19,9 @@ from claude_tmux.claude import (
     settings,
     transcript,
 )
+from claude_tmux.claude.catching_up import HeldHooks, LateVariables
 from claude_tmux.claude.completer import Completer
 from claude_tmux.claude.driver import Driver, Restart
-from claude_tmux.claude.held_hooks import HeldHooks
 from claude_tmux.claude.hook_host import HookCall, HookHost
 from claude_tmux.claude.launch import Launch, environment
 from claude_tmux.claude.prompt_box import PLACEHOLDER, WITHDRAWN, PromptBox
@@ -61,7 +60,7 @@ class RelayDriver(Driver):
         self._ready = self._hears_hooks = False
         self._held = HeldHooks(launch.config, self._relay)
         self._starts = 0  # conversations whose SessionStart hooks have run
-        self._variables = late.values(launch.config)
+        self._variables = LateVariables(launch.config, self._relay)
         self._hooks: HookHost | None = None
         self._runs_our_hooks = self._is_released = False
         if launch.config.hook_events:
@@ -85,7 +84,7 @@ class RelayDriver(Driver):
             await self._box.submit_ahead()
 
     async def wake(self, config: Config) -> None:
-        await self._set_variables(config)
+        await self._variables.set_for(config)
         was_held = self._held.hold_the_start
         self._held.run()
         if was_held:
@@ -94,12 +93,10 @@ class RelayDriver(Driver):
                 await self.park()
 
     async def load(self, conversation: str, config: Config) -> ev.Spent | None:
+        if self._is_an_agent:
+            raise ProcessError("an agent's conversation needs a new Claude Code")
         path = history.transcript_path(config, conversation) or ""
-        if self._is_an_agent or await in_thread(lambda: transcript.needs_a_new_process(path)):
-            raise ProcessError(
-                "the conversation has a plan, an agent, a worktree or a deferred call"
-            )
-        await self._set_variables(config)
+        await self._variables.set_for(config)
         are_due = self._held.skip()
         await self._box.unpark()
         await self._box.until_free()
@@ -113,15 +110,6 @@ class RelayDriver(Driver):
         if not self._hears_hooks:
             await self._tell_session()
         return figures
-
-    async def _set_variables(self, config: Config) -> None:
-        if (values := late.values(config)) != self._variables:
-            self._variables = values
-            await self._send_variables()
-
-    async def _send_variables(self) -> None:
-        no_git = self.launch.config.variable(late.NO_GIT) or None
-        await self._relay.call("variables", self._variables | present({late.NO_GIT: no_git}))
 
     @property
     def _is_an_agent(self) -> bool:
@@ -190,8 +178,8 @@ class RelayDriver(Driver):
         await self._changes.until(
             lambda: self._ready and (self._hears_hooks or not self._log.unmanaged)
         )
-        if config.is_spare:  # it is past the point where it would have read git's state
-            await self._send_variables()
+        if config.is_spare:
+            await self._variables.restore_git()
         if not self._hears_hooks:
             self.kind, self.lacks = "relay, under managed policy", capabilities.UNDER_MANAGED_POLICY
             await self._tell_session()
@@ -366,9 +354,7 @@ class RelayDriver(Driver):
                 pass
             case ev.Row(door="notice") if WITHDRAWN in event.message.text:
                 pass
-            case ev.Ending(reason="unload") if (
-                self.started
-            ):  # its hooks hold until we have ended it
+            case ev.Ending(reason="unload") if self.started:  # it waits while we end Claude Code
                 self._fault(ProcessError("our plugin was switched off in the middle of the run"))
             case ev.Ending() if not (self.started or self._stopping):
                 self._relay.answer(event.id, None)

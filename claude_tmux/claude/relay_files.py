@@ -20,7 +20,9 @@ def copy(folder: RunFolder, without: tuple[str, ...], variables: list[str], is_s
     script = _read(_SCRIPT)
     for event in without:
         script = script.partition(f"<{event}>")[0] + script.partition(f"</{event}>")[2]
-    setters = (f"$.env.set('{name}', values['{name}'])" for name in variables)
+    setters = (
+        f"'{n}' in values && $.env.set('{n}', values['{n}'] ?? undefined)" for n in variables
+    )
     script = script.replace("/* variables */", ", ".join(setters))
     if is_spare:
         script = script.replace("IS_SPARE = false", "IS_SPARE = true")

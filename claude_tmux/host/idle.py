@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import gc
 
 from claude_tmux.config import Config
 from claude_tmux.errors import ClaudeTmuxError
@@ -93,6 +94,7 @@ class IdleRun:
 
     async def _close(self) -> None:
         await self.run.dispose()
+        gc.collect()  # ended runs are cycles, and Python would let about a hundred pile up
 
 
 class Waiting:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import gc
 import sys
 from collections.abc import AsyncIterator
 
@@ -70,7 +69,7 @@ class Pool:
                 idle = await self._find(config, key, named, client)
             except Miss as miss:
                 client.trace(f"miss: {miss}")
-                verdict, wanted = str(miss), int(not config.fork_session)
+                verdict, wanted = str(miss), int(not (config.fork_session or self._spares.has(key)))
                 if resumed and not head_start:
                     await in_thread(lambda: claim(config, resumed))
                 await self._evict()
@@ -147,7 +146,7 @@ class Pool:
                 await conversations.save(resumed)  # so that the fork reads all of it
             raise Miss("a fork needs a new Claude Code")
         if resumed:
-            await in_thread(lambda: claim(config, resumed))  # from another daemon
+            await in_thread(lambda: claim(config, resumed))  # another daemon may have it
         return await self._spares.find(config, key, client)
 
     async def _restock(self, config: Config, lease: Lease, wanted: int) -> None:
@@ -159,7 +158,6 @@ class Pool:
             order = Order(config, driver.lacks)
             count = min(wanted, self._idle_room())
             await asyncio.gather(*(self._spares.add(order) for _ in range(count)))
-        gc.collect()  # an ended run is a cycle, and Python would let about a hundred pile up
 
 
 def _capacity() -> int:

@@ -6,7 +6,7 @@ import asyncio
 import time
 from typing import NamedTuple
 
-from claude_tmux.claude import history, late
+from claude_tmux.claude import history, late, transcript
 from claude_tmux.claude.capabilities import HOOK_EVENTS, PLUGIN
 from claude_tmux.config import Config, Conversation, replace
 from claude_tmux.errors import ClaudeTmuxError
@@ -18,7 +18,7 @@ from claude_tmux.host.idle import IdleRun, Waiting
 from claude_tmux.host.launch_key import LaunchKey, differences, key_of
 from claude_tmux.host.snapshot import Snapshot
 from claude_tmux.protocol.client import Client
-from claude_tmux.waiting import Changes, OnFault, in_thread
+from claude_tmux.waiting import Background, Changes, OnFault, in_thread
 
 # These name the conversation, or fetch what we cannot check.
 _NO_SPARE = ("session_id", "file", "plugin_url")
@@ -95,11 +95,20 @@ class Spares(Waiting):
         super().__init__(on_fault)
         self._coming: list[LaunchKey] = []  # of those that are about to start
         self._refusal: tuple[LaunchKey, str] = {}, ""  # why the latest could not start
+        self._renewals = Background(on_fault)
         self._changes = Changes()
 
     @property
     def count(self) -> int:
         return super().count + len(self._coming)
+
+    def has(self, key: LaunchKey) -> bool:
+        return bool(self._fitting(key))
+
+    async def end(self, name: str) -> None:
+        if name == "all":
+            await self._renewals.cancel()
+        await super().end(name)
 
     def are_behind(self, key: LaunchKey) -> bool:
         """Whether a call would have to wait for its spare, since calls come faster than spares."""
@@ -108,7 +117,7 @@ class Spares(Waiting):
 
     async def find(self, config: Config, key: LaunchKey, client: Client) -> IdleRun:
         _check_flags(config)
-        if config.resume and not _can_load(config, config.resume):
+        if config.resume and not await in_thread(lambda: _can_load(config)):
             raise Miss("only a new Claude Code can resume this conversation")
         await self._changes.until(lambda: self._fitting(key) or key not in self._coming)
         if fitting := self._fitting(key):
@@ -133,7 +142,7 @@ class Spares(Waiting):
                 parks = not order.config.resume  # loading a conversation would have to undo that
                 spare = Spare(await HostedRun.started(config), snapshot, repository, self, parks)
                 self.put(spare, room)
-                self.tasks.start(self._keep_fresh(spare, order))
+                self._renewals.start(self._keep_fresh(spare, order))
         except (Miss, ClaudeTmuxError) as why:
             self._refusal = key, str(why).partition("\n")[0]
         finally:
@@ -167,10 +176,10 @@ def _check_flags(config: Config) -> None:
         raise Miss(f"no spare can start ahead of {flag.partition('=')[0]}")
 
 
-def _can_load(config: Config, conversation: str) -> bool:
-    path = history.transcript_path(config, conversation) or ""
+def _can_load(config: Config) -> bool:
+    path = history.transcript_path(config, config.resume or "") or ""
     is_here = path.startswith(tuple(history.project_folders(config)))
-    return is_here and not config.is_on(_RESUMES_A_TURN)
+    return is_here and not (config.is_on(_RESUMES_A_TURN) or transcript.needs_a_new_process(path))
 
 
 def _survey(order: Order) -> tuple[Config, Snapshot, Repository]:

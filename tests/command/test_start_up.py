@@ -119,7 +119,7 @@ def lines_of(report):
 def test_doctor(api, home, claude_tmux):
     report = claude_tmux("--doctor")
     assert (report.code, api.requests) == (0, [])
-    assert list(lines_of(report)) == ["claude", "login", "terminals", "folder", "turn"]
+    assert list(lines_of(report)) == ["claude", "login", "terminals", "folder", "turn", "warm"]
     assert "the driver is the relay" in report.stdout
     assert list(home.path.rglob("*.jsonl")) == []
 

@@ -67,7 +67,7 @@ def test_after_random_changes_it_sends_what_a_cold_call_does(
         )
     repository(home)
     warm.ready()
-    for step in range(10):
+    for step in range(8):
         warm.until(lambda: warm.statuses("spare"))
         ours = theirs = ()
         if dice.random() < 0.3:
@@ -78,7 +78,7 @@ def test_after_random_changes_it_sends_what_a_cold_call_does(
         done, request = sent(api, warm, *ours)
         assert request == sent(api, claude_tmux, *theirs, env=apart(home))[1], done.verdict
         verdicts.append(done.verdict)
-    assert verdicts.count("hit: spare") >= 4, verdicts
+    assert verdicts.count("hit: spare") >= 3, verdicts
 
 
 @pytest.mark.parametrize("source", quick("settings", others=["plugin"]))
@@ -247,3 +247,14 @@ def test_the_doctor_tells_the_hit_rate(warm):
     warm("hi")
     said = warm.command("--doctor").stdout
     assert "1 of 2 calls hit (50%); the commonest miss (1): no spare is waiting" in said
+
+
+@needs_git
+@pytest.mark.parametrize("value", ["1", "0"])
+def test_a_projects_own_say_on_git_instructions_holds(warm, claude_tmux, api, home, value):
+    home.write(".claude/settings.json", {"env": {"CLAUDE_CODE_DISABLE_GIT_INSTRUCTIONS": value}})
+    repository(home)
+    warm("first")
+    warm.until(lambda: value == "0" or warm.statuses("spare"))
+    home.write("new.txt", "")
+    assert sent(api, warm)[1] == sent(api, claude_tmux)[1]

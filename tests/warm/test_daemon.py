@@ -87,7 +87,8 @@ def test_a_killed_claude_code_heals(warm, api, state):
     psutil.Process(pid := warm.statuses(state)[0].pid).kill()
     warm.until(lambda: not is_running(pid))
     done = warm("again", *(("--resume", conversation) if state == "live" else ()))
-    assert (done.verdict[:4], len(api.requests)) == ("miss", 1)
+    verdict = "hit: spare" if state == "live" else "miss"  # which loads the conversation
+    assert (done.verdict.startswith(verdict), len(api.requests)) == (True, 1)
 
 
 def test_an_upgrade_gets_a_new_daemon(warm, home):

@@ -186,6 +186,7 @@ def test_what_cannot_use_a_spare_says_why(warm, home):
     chosen = "11111111-2222-4333-a444-555555555555"
     assert "--session-id" in warm("hi", "--session-id", chosen).verdict
     assert warm("more", "--resume", chosen).verdict == "hit: live"
+    assert "--safe-mode" in warm("hi", "--safe-mode").verdict
     assert "cannot load under --safe-mode" in warm("hi", "--safe-mode").verdict
     assert "--raw-log" in warm("hi", "--raw-log", home.tmp / "raw").verdict
 

@@ -434,7 +434,7 @@ export function register(on) {
   })
   // The attachment comes before the request. Managed policy shows us only the notice.
   on('session.append', { door: 'attachment', message: { name: 'prompt_as_file' } }, stopOversized)
-  on('session.state', ($, e, next) => (tell('state', e, e.status === 'busy'), next(e)))
+  on('session.state', ($, e, next) => (tell('state', e), next(e)))
   on('mcp.connect', ($, e, next) => (tell('server', { name: e.server }), next(e)))
 
   on('turn.start', ($, e, next) => {
