@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from claude_tmux.claude import modes, settings
+from claude_tmux.claude import modes, settings, users_hooks
 from claude_tmux.config import Config
 
 TYPE_CHECKING = False
@@ -98,7 +98,7 @@ def settings_file(
     if not config.keep:  # settings cannot be given back
         merged["statusLine"] = _NO_COMMAND
         nested["enabledPlugins"] = {f"cc-plugin-{name}@builtin": False for name in _ONLY_DRAW}
-        if settings.lookup(config, "subagentStatusLine"):  # naming it brings a notice
+        if users_hooks.have_a_subagent_status_line(config):  # naming it brings a notice
             merged["subagentStatusLine"] = _NO_COMMAND
     if config.warm and not (config.watch or config.ask):
         merged["prefersReducedMotion"] = True  # or a parked one draws a spinner all day

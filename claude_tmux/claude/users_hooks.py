@@ -1,4 +1,4 @@
-"""Our own reading of the user's hooks and plugins, for where no plugin of ours is told of them."""
+"""Our own reading of the user's hooks and plugins, for what no plugin of ours is told."""
 
 from __future__ import annotations
 
@@ -19,6 +19,11 @@ def have_monitors(config: Config) -> bool:
     return _in_a_plugin(config, '"monitors"', _MANIFEST) or _in_a_plugin(
         config, '"command"', "monitors/monitors.json"
     )
+
+
+def have_a_subagent_status_line(config: Config) -> bool:
+    key = "subagentStatusLine"
+    return bool(settings.lookup(config, key)) or _in_a_plugin(config, f'"{key}"', "settings.json")
 
 
 def _in_a_plugin(config: Config, word: str, *files: str) -> bool:
