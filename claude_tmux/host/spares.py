@@ -134,15 +134,16 @@ class Spares(Waiting):
         """Start one for calls like this, if it may. Claude Code must have accepted the folder."""
         room, key = order.config.warm_spares, key_of(order.config)
         self.trim(room)
+        if len(self._fitting(key)) + self._coming.count(key) >= room:
+            return
         self._coming.append(key)
         try:
             config, snapshot, repository = await in_thread(lambda: _survey(order))
             self._refusal = {}, ""
-            if len(self._fitting(key)) < room:
-                parks = not order.config.resume  # loading a conversation would have to undo that
-                spare = Spare(await HostedRun.started(config), snapshot, repository, self, parks)
-                self.put(spare, room)
-                self._renewals.start(self._keep_fresh(spare, order))
+            parks = not order.config.resume  # loading a conversation would have to undo that
+            spare = Spare(await HostedRun.started(config), snapshot, repository, self, parks)
+            self.put(spare, room)
+            self._renewals.start(self._keep_fresh(spare, order))
         except (Miss, ClaudeTmuxError) as why:
             self._refusal = key, str(why).partition("\n")[0]
         finally:
