@@ -28,6 +28,7 @@ def run(rounds: int) -> Iterator[Comparison]:
             yield _beside(stage, f"{size} MB prompt", [], few, stdin=_text(size).encode())
         for size in (1, 10):
             yield _beside(stage, f"{size} MB reply", [_text(size) + REPLY], few)
+        yield _beside(stage, "50 tool calls, as text", [_READ] * 50, few, flags=())
         for calls in (50, 500):
             yield _beside(stage, f"{calls} tool calls", [_READ] * calls, few if calls == 50 else 1)
         yield from _transcripts(stage, few)
@@ -38,12 +39,17 @@ def _text(megabytes: int) -> str:
 
 
 def _beside(
-    stage: Stage, title: str, script: Sequence[Step], rounds: int, stdin: bytes = b""
+    stage: Stage,
+    title: str,
+    script: Sequence[Step],
+    rounds: int,
+    stdin: bytes = b"",
+    flags: tuple[str, ...] = _STREAM,
 ) -> Comparison:
     def contender(command: list[str]) -> Contender:
         def sample() -> Sample:
             stage.api.script(*script)
-            measured = stage.time(*command, "go", *_STREAM, stdin=stdin)
+            measured = stage.time(*command, "go", *flags, stdin=stdin)
             # This process now holds the requests, and a child's peak starts from its parent's.
             return measured._replace(peak=None)
 

@@ -154,7 +154,7 @@ class Pool:
         await lease.lull()
         driver = lease.run.driver
         is_alike = key_of(lease.run.config) == key_of(config)
-        if driver.started and is_alike and not driver.launch.bridge:
+        if (driver.started or lease.run.prompted) and is_alike and not driver.launch.bridge:
             order = Order(config, driver.lacks)
             count = min(wanted, self._idle_room())
             await asyncio.gather(*(self._spares.add(order) for _ in range(count)))

@@ -139,7 +139,8 @@ class Spares(Waiting):
         self._coming.append(key)
         try:
             config, snapshot, repository = await in_thread(lambda: _survey(order))
-            self._refusal = {}, ""
+            if self._refusal[0] == key:
+                self._refusal = {}, ""
             parks = not order.config.resume  # loading a conversation would have to undo that
             spare = Spare(await HostedRun.started(config), snapshot, repository, self, parks)
             self.put(spare, room)
