@@ -57,6 +57,7 @@ class StandInHooks:
         self._rivals: Rivals | None = None
         self._meter: Meter | None = None
         self._asked: set[str] = set()  # the calls whose permission has been requested
+        self._has_started = False
         self._steps = 0  # requests that the rules know of
 
     def added_to(self, config: Config, plan: Json) -> Config:
@@ -112,6 +113,9 @@ class StandInHooks:
         return await self.host.ask_about(call.given) if call.name in self._asks else {}
 
     async def _session_start(self, call: HookCall) -> Json:
+        is_cleared = call.given.get("source") == "clear" and self._translator.awaits_output
+        if is_cleared:  # its hook can overtake that of the start, which names the old conversation
+            await self._saved(lambda: self._has_started)
         self._translator.model = self._translator.model or call.given.get("model")
         if not self.have_run:
             self.have_run = True
@@ -122,7 +126,9 @@ class StandInHooks:
                 self._emit(ev.Step(0, cost=await self._cost(is_first=True)))  # where it counts from
                 self._emit(ev.StepEnd())
         result = await self.host.ask_about(call.given)
-        if call.given.get("source") == "clear" and self._translator.awaits_output:
+        self._has_started = True
+        self._changes.notify()
+        if is_cleared:
             self._translator.cost = 0
             for event in self._translator.answered("", ev.now()):
                 self._emit(event)
